@@ -1,0 +1,1 @@
+"""Own the kernels' buffers, and choose which kernels a call runs."""

@@ -1,0 +1,146 @@
+"""Turn options and a schema into what kernels take: a spec, rules, and an empty state."""
+
+import functools
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlsq.inputs.schema import Schema
+from streamlsq.kernels.diagnostics import WAITING_ROWS
+from streamlsq.kernels.machine.layout import Shape
+from streamlsq.kernels.machine.objects import KNOWN_OBJECTS
+from streamlsq.kernels.machine.spec import WIDEST_CONSTANT, Spec
+from streamlsq.kernels.state import ROW, RULES, STATE, TALLY, WORK
+from streamlsq.options import Options
+from streamlsq.times import duration_nanoseconds
+
+Floats: TypeAlias = NDArray[np.float64]
+Slots: TypeAlias = NDArray[np.int64]
+
+LATE_HALF_LIVES = 64
+
+# After a silence RLS keeps this much of what it knew, so it has an answer in every direction.
+_FILTER_LEAST_DECAY = 2.0**-60
+
+
+def _span(value: float | str | None) -> float:
+    """In rows or nanoseconds."""
+    if isinstance(value, str):
+        return duration_nanoseconds(value, "duration")
+    return math.inf if value is None else value
+
+
+class Plan:
+    """Everything about a fit that no row changes. Get one from `plan_for`."""
+
+    def __init__(self, options: Options, schema: Schema, is_filter: bool) -> None:
+        self.options, self.schema, self.is_filter = options, schema, is_filter
+        self.m = (len(schema.kinds) if options.degree == 1 else options.degree) + 1
+        self.spec = Spec(
+            width=self.m if self.m <= WIDEST_CONSTANT else 0,
+            polynomial=options.degree != 1,
+            decays=options.decays,
+            windowed=options.window is not None,
+            huber=options.huber is not None,
+            # A window has its rows, so it works its diagnostics out when they are read.
+            diagnostics=options.diagnostics and options.window is None,
+        )
+        self.inference_spec = self.spec._replace(inference=True)
+        self.shape = shape = Shape(self.spec, self.m)
+        self.names = schema.parameter_names(options)
+        self.state, self.work, self.row = STATE.places(shape), WORK.places(shape), ROW.places(shape)
+        self.work_size, self.row_size = WORK.size(shape), ROW.size(shape)
+        self.state_size, self.tally_size = STATE.size(shape), TALLY.size(shape)
+        self.span = _span(options.window)
+        must_fill = options.min_samples is None and isinstance(options.window, int)
+        self.min_position = self.span if must_fill else 0
+        self.stride = self.m + 4
+        self.warm_up = max(64, 10 * len(self.names))
+        self.x_limit = self.y_limit = 1e50 if options.diagnostics else 1e100
+        if options.degree > 1:
+            self.x_limit **= 1 / options.degree
+        self.rules = np.zeros(RULES.size(shape))
+        for name, value in self._rules().items():
+            self.set_rule(self.rules, name, value)
+
+    def set_rule(self, rules: Floats, name: str, value: Any) -> None:
+        rules[RULES.places(self.shape)[name]] = value
+
+    def _rules(self) -> dict[str, Any]:
+        options, kinds = self.options, self.schema.kinds
+        rate = -math.log2(options.forgetting) if options.forgetting else 1 / _span(options.halflife)
+        late_spans = [self.span if isinstance(options.window, str) else math.inf]
+        if isinstance(options.halflife, str):
+            late_spans.append(math.nextafter(LATE_HALF_LIVES * _span(options.halflife), math.inf))
+        # Two doubles hold a timestamp to about the square of float64's rounding.
+        rounding = [2.0**-104 if kind in ("integer", "timestamp") else 1.0 for kind in kinds]
+        least = len(self.names) if options.min_samples is None else max(options.min_samples, 1)
+        return {
+            "width": self.m,
+            "intercept": options.fit_intercept,
+            "ridge": options.ridge,
+            "adjusted": options.ridge > 0 or not options.fit_intercept,
+            "min_samples": 0 if self.is_filter else least,
+            "min_position": self.min_position,
+            "refuses_missing": options.missing == "raise",
+            "refuses_late": options.late == "raise",
+            "x_limit": self.x_limit,
+            "y_limit": self.y_limit,
+            "timed": options.timed,
+            "late_span": min(late_spans),
+            "max_gap": _span(options.max_gap),
+            "span": self.span,
+            "span_is_time": isinstance(options.window, str),
+            # Rounding left by a departed row grows with its distance to the power 2·degree.
+            "reuse": 2 / max(options.degree, 1) ** 2,
+            "stride": self.stride,
+            "rate": rate,
+            "rate_is_time": isinstance(options.halflife, str),
+            "unit_decay": options.forgetting or 2.0**-rate,
+            "least_decay": _FILTER_LEAST_DECAY if self.is_filter else 0.0,
+            "threshold": options.huber or 0.0,
+            "warm_up": self.warm_up,
+            "lags": options.hac_lags,
+            "rounding": (rounding + [1.0] * self.m)[: self.m],
+            "takes_numbers": all(kind in ("number", "integer") for kind in kinds),
+            "takes_seconds": self.schema.clock is not None,
+            "single_row.before": 1,
+            "single_row.after": 1,
+            **{name: id(known) for name, known in KNOWN_OBJECTS.items()},
+        }
+
+    def empty_states(self, count: int) -> Floats:
+        states = np.zeros((count, self.state_size))
+        states[:, self.state["clock"]] = math.nan
+        if self.spec.huber:
+            states[:, self.state["robust.next_refit"]] = 2 * self.m + 2
+            states[:, self.state["robust.recent"]] = math.inf
+            states[:, self.state["robust.ranked"]] = math.inf
+        return states
+
+    @property
+    def most_rows(self) -> float:
+        """The most that a ring comes to hold."""
+        if self.spec.windowed:
+            return math.inf if isinstance(self.options.window, str) else self.span
+        if self.spec.huber:
+            return self.warm_up
+        return 2 * max(self.options.hac_lags, 1) + WAITING_ROWS
+
+    @property
+    def row_cost(self) -> float:
+        """Roughly the nanoseconds that a row takes in the row pipeline, to size jobs by."""
+        cost = (15 + 6 * self.m + 0.4 * self.m**2) * (1 + self.spec.decays)
+        cost *= 1 + 2 * self.spec.windowed + self.spec.huber
+        if self.options.ridge:
+            cost *= self.m
+        if self.spec.diagnostics:
+            cost += (self.m + 1) ** 4 + self.options.hac_lags * (self.m + 1) ** 2
+        return cost
+
+
+@functools.lru_cache(maxsize=256)
+def plan_for(options: Options, schema: Schema, is_filter: bool = False) -> Plan:
+    return Plan(options, schema, is_filter)

@@ -1,0 +1,72 @@
+"""Solve the states of a table that no other thread is feeding, and evaluate the solutions."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from streamlsq.engine.accelerators import aligned
+from streamlsq.engine.jobs import Job, jobs_of
+from streamlsq.engine.plan import Floats, Slots
+from streamlsq.engine.table import NO_SLOTS, NOTHING, Table
+from streamlsq.engine.threads import run_all, shares
+from streamlsq.inputs.batch import Batch
+from streamlsq.kernels.blocks import WIDE
+from streamlsq.kernels.gram import STRIP
+from streamlsq.kernels.readers import READING, forecast_rows, predict_rows, read_fits
+
+
+class Reading:
+    """The fields of `READING` for each slot. `errors` adds `stderr`, and `roots` needs it."""
+
+    def __init__(self, table: Table, *, errors: bool = False, roots: bool = False) -> None:
+        self.table, self.plan = table, table.plan
+        plan = table.plan
+        self._at = READING.places(plan.shape)
+        self.values = np.empty((len(table.states), self._at["pending"] + 1))
+        self.roots = np.empty((plan.m, plan.m)) if roots else NOTHING
+        self.first = int(not plan.options.fit_intercept)  # of the parameters that users see
+        if len(table.states):
+            kernel = read_fits[plan.inference_spec]
+            kernel(table.buffers, self.values.ravel(), int(errors), self.roots.ravel())
+
+    def field(self, name: str) -> Floats:
+        return self.values[:, self._at[name]]
+
+    def value(self, name: str) -> Any:
+        return self.values[0, self._at[name]]
+
+    def predict(self, batch: Batch, slots: Slots = NO_SLOTS) -> Floats:
+        plan, out = self.plan, np.empty(batch.rows)
+        kernel, readings = predict_rows[plan.spec], self.values.ravel()
+
+        def run(job: Job, rows: range) -> None:
+            buffers = (plan.rules, self.table.states.ravel(), np.empty(plan.work_size))
+            scratch = aligned(WIDE.size(plan.shape) * STRIP)
+            first, stop = rows.start * STRIP, min(rows.stop * STRIP, job.rows)
+            kernel(buffers, job.values, readings, slots[job.start :], first, stop, scratch)
+
+        for job in jobs_of(plan, batch, {"forecast": out}):
+            cost = job.rows * plan.m
+            run_all([partial(run, job, rows) for rows in shares(-(-job.rows // STRIP), cost)], cost)
+        return out
+
+
+def expectations(table: Table, batch: Batch, *, staged: bool = False) -> dict[str, Floats]:
+    """Slot 0's forecast of each row, its error, and that error's deviation and dof."""
+    outputs = {name: np.empty(batch.rows) for name in ("forecast", "error", "deviation", "dof")}
+    for job in jobs_of(table.plan, batch, outputs):
+        forecast_rows[job.spec](table.buffers, job.values, int(staged))
+    return outputs
+
+
+def latest_forecast(table: Table) -> dict[str, Floats] | None:
+    """The `expectations` of a live table's latest row, worked out from its memo if it has one."""
+    plan, at = table.plan, table.plan.work
+    if not table.work[at["remembers"]]:
+        return None
+    # One copy under the GIL, so that the row and the state that it found belong together.
+    memo = np.frombuffer(bytearray(table.work.data[at["memo_row"].start : at["memo"].stop]))
+    before = Table(plan, memo[plan.row_size :].reshape(1, -1))
+    before.work[at["row"]] = memo[: plan.row_size]
+    return expectations(before, Batch(plan.schema, 1, []), staged=True)

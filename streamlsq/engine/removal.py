@@ -1,0 +1,55 @@
+"""Take a row back from a growing fit, unless that would cancel too many digits."""
+
+import math
+
+import numpy as np
+
+from streamlsq.engine.feeding import stage
+from streamlsq.engine.plan import Floats
+from streamlsq.engine.table import Table
+from streamlsq.inputs.row import Row
+from streamlsq.kernels.merge import take_back
+from streamlsq.kernels.rank import ROUNDING
+
+_LEAST_LEFT = 1e-8  # of a sum's greatest value: half of float64's digits
+
+
+def _sums(table: Table) -> Floats:
+    return np.append(table.value("tally.factor.pivots"), table.value("tally.factor.weight"))
+
+
+def remove(table: Table, row: Row, peaks: Floats | None) -> Floats | None:
+    """`peaks` are the pivots' and the weight's greatest values at earlier removals, so that
+    small losses cannot add up unseen. Returns their new values. An error spoils the table."""
+    plan, m = table.plan, table.plan.m
+    if row.weight < 0:
+        raise ValueError(f"weight must not be negative, got {row.weight:g}")
+    if not row.weight or not all(map(math.isfinite, [row.weight, *(c.high for c in row.cells)])):
+        return peaks  # such a row was never learnt
+    left = table.value("tally.count") - 1
+    if left < 0:
+        raise ValueError("cannot remove a row from a fit that has none")
+    peaks = _sums(table) if peaks is None else np.maximum(peaks, _sums(table))
+    packed = table.value("tally.factor.upper")
+    noise = ROUNDING * (left + 1) * (table.value("tally.factor.pivots") @ table.upper() ** 2)
+    stage(table, row)
+    take_back[plan.spec](table.buffers)
+    table.field("log_weight")[:] -= math.log(row.weight)
+
+    # So few rows leave the later pivots at 0, whatever the rounding says.
+    real = peaks[:-1] > noise
+    must_vanish = np.append(np.cumsum(real) - real >= left - 1, left == 0)
+    sums, floor = _sums(table), peaks * _LEAST_LEFT + np.append(noise, 0)
+    good = np.where(must_vanish | ~np.append(real, True), np.abs(sums) <= floor, sums >= floor)
+    if not good.all() or not np.isfinite(table.value("tally")).all():
+        raise ValueError(
+            "cannot remove this row: too few digits would be left, or the fit never had it. "
+            "Fit the other rows afresh, or use a window"
+        )
+    if left == 0:
+        table.field("tally")[:] = table.field("log_weight")[:] = 0
+        return None
+    vanished = must_vanish[:-1] | (sums[:-1] < 0)
+    table.value("tally.factor.pivots")[vanished] = 0
+    packed[vanished[np.triu_indices(m, 1)[0]]] = 0
+    return np.where(must_vanish, 0, peaks)

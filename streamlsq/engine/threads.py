@@ -1,0 +1,71 @@
+"""A pool for kernels that have released the GIL. Work is split the same way at any size."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from streamlsq.options import checked_count
+
+Result = TypeVar("Result")
+
+_MOST_THREADS = 1024
+_WORTH_SHARING = 3e5  # nanoseconds
+_TOO_LONG_TO_IGNORE_CTRL_C = 2e8
+
+_chosen: int | None = None
+
+
+def set_threads(count: int | None) -> None:
+    """Cap the threads that large batches use. The count changes no bit of any result.
+
+    Parameters
+    ----------
+    count : int or None
+        None restores the default: ``STREAMLSQ_THREADS`` if set, else every usable core.
+
+    Examples
+    --------
+    >>> set_threads(1)
+    >>> get_threads()
+    1
+    >>> set_threads(None)
+    """
+    global _chosen  # noqa: PLW0603
+    _chosen = None if count is None else checked_count("count", count, 1, _MOST_THREADS)
+
+
+def get_threads() -> int:
+    """The most threads that a batch will use."""
+    if _chosen:
+        return _chosen
+    if text := os.environ.get("STREAMLSQ_THREADS"):
+        count = int(text) if text.strip().isdecimal() else text
+        return checked_count("STREAMLSQ_THREADS", count, 1, _MOST_THREADS)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.lru_cache(maxsize=1)
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, "streamlsq")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+
+
+def shares(count: int, cost: float) -> list[range]:
+    """Divide `count` items that take about `cost` nanoseconds in all, a range for each job."""
+    jobs = min(count, get_threads(), int(cost / _WORTH_SHARING) + 1)
+    return [range(count * job // jobs, count * (job + 1) // jobs) for job in range(jobs)]
+
+
+def run_all(jobs: Sequence[Callable[[], Result]], cost: float) -> list[Result]:
+    """Run jobs side by side. This thread stays free for Ctrl-C if they will take long."""
+    own = int(cost < _TOO_LONG_TO_IGNORE_CTRL_C)
+    try:
+        futures = [_pool(get_threads()).submit(job) for job in jobs[own:]]
+    except RuntimeError:  # the interpreter is shutting down, but this thread is still feeding
+        return [job() for job in jobs]
+    return [job() for job in jobs[:own]] + [future.result() for future in futures]

@@ -1,0 +1,98 @@
+"""Many rows: check the arguments against each other and against the fit."""
+
+from typing import Any, NamedTuple
+
+from streamlsq.inputs.arrays import Columns
+from streamlsq.inputs.frames import named_columns, pandas_index, read_columns
+from streamlsq.inputs.schema import Schema, agree, check_width, select, time_feature
+from streamlsq.options import Options
+
+
+class Batch(NamedTuple):
+    schema: Schema  # the fit's, once it has taken these rows
+    rows: int
+    features: list[Columns]
+    y: Columns | None = None
+    weights: Columns | None = None
+    times: Columns | None = None
+    labels: Any = None  # the pandas index, if there is one
+
+
+def shared_index(arguments: dict[str, Any]) -> Any:
+    """Rows match by position, so pandas arguments must agree on what the positions are."""
+    first_name, first = "", None
+    for name, data in arguments.items():
+        if (index := pandas_index(data)) is None:
+            continue
+        if first is None:
+            first_name, first = name, index
+        elif len(index) == len(first) and not index.equals(first):
+            raise ValueError(
+                f"{first_name} and {name} have different indexes; align them, or pass arrays"
+            )
+    return first
+
+
+def check_length(name: str, length: int, rows: int) -> None:
+    if length != rows:
+        raise ValueError(f"{name} has {length:,} rows, but X has {rows:,}")
+
+
+def read_column(data: Any, name: str, rows: int | None, *, times: bool = False) -> Columns:
+    if (named := named_columns(data)) is not None and len(named) == 1:
+        (data,) = named.values()
+    elif named is not None:
+        raise ValueError(f"{name} must be one column, got {len(named)}")
+    pieces = read_columns(data, name)
+    if (width := sum(piece.width for piece in pieces)) != 1:
+        raise ValueError(f"{name} must be one column, got {width}")
+    if rows is not None:
+        check_length(name, len(pieces[0].values), rows)
+    if pieces[0].tick and not times:
+        raise TypeError(f"{name} must hold real numbers, got {pieces[0].values.dtype}")
+    return pieces[0]
+
+
+def read_features(options: Options, known: Schema | None, data: Any, name: str = "X") -> Batch:
+    names = None
+    if (named := named_columns(data)) is None:
+        pieces = read_columns(data, name)
+    else:
+        names, columns = select(known, named, name)
+        labelled = {f"{name}[{key!r}]": column for key, column in zip(names, columns, strict=True)}
+        if isinstance(data, dict):
+            shared_index(labelled)
+        rows = len(columns[0]) if hasattr(columns[0], "__len__") else 1
+        pieces = [read_column(column, key, rows, times=True) for key, column in labelled.items()]
+    check_width(sum(piece.width for piece in pieces), name)
+    rows = len(pieces[0].values)
+    if known and not rows and pieces[0].values.ndim == 1 and names is None:
+        return Batch(known, 0, [])  # [] has whatever width is needed
+    kinds = tuple(kind for piece in pieces for kind in piece.kinds())
+    return Batch(agree(known, Schema(kinds, names), options, name), rows, pieces)
+
+
+def _feature(pieces: list[Columns], position: int) -> Columns:
+    for piece in pieces:
+        if position < piece.width:
+            break
+        position -= piece.width
+    if piece.values.ndim == 1:
+        return piece
+    return Columns(*(part if part is None else part[:, position] for part in piece))
+
+
+def read_batch(
+    options: Options, known: Schema | None, X: Any, y: Any, weights: Any, times: Any
+) -> Batch:
+    schema, rows, features, *_ = read_features(options, known, X)
+    first = next(iter(X.values())) if isinstance(X, dict) else X
+    labels = shared_index({"X": first, "y": y, "weights": weights, "times": times})
+    target = read_column(y, "y", rows)
+    weights = None if weights is None else read_column(weights, "weights", rows)
+    clock = None if times is None else read_column(times, "times", rows, times=True)
+    if clock is None and options.timed and rows:
+        clock = _feature(features, time_feature(schema.kinds, "times"))
+    if clock is not None and schema.clock is None and (kind := clock.kinds()[0]):
+        schema = schema._replace(clock="timestamp" if kind == "timestamp" else "number")
+    return Batch(schema, rows, features, target, weights, clock if options.timed else None, labels)

@@ -1,0 +1,88 @@
+"""Single values, as the two doubles that kernels compute with."""
+
+import datetime as dt
+import decimal
+import math
+import numbers
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from streamlsq.kernels.single import SMALL_INTEGER
+from streamlsq.times import duration_nanoseconds, timestamp_nanoseconds
+
+# What a column holds. An "integer" is a number too large for float64 to be taken as rounded.
+Kind: TypeAlias = Literal["number", "integer", "timestamp"] | None
+
+_LARGEST_INTEGER = 10**300
+
+
+class Cell(NamedTuple):
+    high: float
+    low: float
+    kind: Kind
+
+
+MISSING = Cell(math.nan, 0.0, None)
+
+
+def is_missing(value: Any) -> bool:
+    if value is None or value is np.ma.masked or type(value).__name__ in ("NAType", "NaTType"):
+        return True
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return bool(np.isnat(value))
+    return isinstance(value, float | np.floating) and math.isnan(value)
+
+
+def plain_value(value: Any) -> Any:
+    """The Python or NumPy scalar inside an Arrow scalar or a 0-D array."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        return value[()]
+    return value.as_py() if hasattr(value, "as_py") else value
+
+
+def exact_ratio(numerator: int, denominator: int) -> tuple[float, float]:
+    high = numerator / denominator
+    top, bottom = high.as_integer_ratio()
+    return high, (numerator * bottom - top * denominator) / (denominator * bottom)
+
+
+def read_cell(value: Any, name: str, unit: int | None = None) -> Cell:
+    """Read a number or, given the nanoseconds in a `unit`, a timestamp or timedelta too."""
+    if type(value) is float:
+        return Cell(value, 0.0, None if math.isnan(value) else "number")
+    value = plain_value(value)
+    if is_missing(value):
+        return MISSING
+    if isinstance(value, dt.date | np.datetime64):
+        if unit:
+            return Cell(*exact_ratio(timestamp_nanoseconds(value), unit), "timestamp")
+    elif isinstance(value, dt.timedelta | np.timedelta64):
+        if unit:
+            return Cell(*exact_ratio(duration_nanoseconds(value, name), unit), "number")
+    elif isinstance(value, numbers.Integral | np.bool_):
+        whole = max(-_LARGEST_INTEGER, min(int(value), _LARGEST_INTEGER))
+        return Cell(*exact_ratio(whole, 1), "integer" if abs(whole) > SMALL_INTEGER else "number")
+    elif isinstance(value, numbers.Real | decimal.Decimal):
+        return read_cell(float(value), name)
+    expected = "a real number or a timestamp" if unit else "a real number"
+    raise TypeError(f"{name} must be {expected}, got {type(value).__name__} {value!r:.60}")
+
+
+def read_time(value: Any, name: str) -> Cell:
+    """A timestamp or a number of seconds, in whole nanoseconds."""
+    cell = read_cell(value, name, 1)
+    if cell.kind == "timestamp" or not math.isfinite(cell.high):
+        return cell
+    if isinstance(plain_value(value), dt.timedelta | np.timedelta64):
+        return cell
+    top, bottom = max(-1e200, min(cell.high, 1e200)).as_integer_ratio()
+    nanoseconds = (2 * top * 10**9 + bottom) // (2 * bottom)
+    return Cell(*exact_ratio(nanoseconds, 1), "number")
+
+
+def time_too_large(name: str, nanoseconds: float) -> ValueError:
+    return ValueError(
+        f"{name} is {nanoseconds / 1e9:g} seconds, which is over 1e11 and probably milliseconds; "
+        "give seconds or a timestamp"
+    )

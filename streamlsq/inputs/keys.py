@@ -1,0 +1,95 @@
+"""Keys, as the distinct ones and a code for each row."""
+
+import itertools
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlsq.inputs.cells import plain_value
+from streamlsq.inputs.frames import as_series, library_of
+from streamlsq.inputs.row import is_sequence
+from streamlsq.kernels.machine.spec import Spec
+from streamlsq.kernels.numbering import number_keys
+
+Key: TypeAlias = int | str
+Codes: TypeAlias = NDArray[np.int64]
+
+_FIRST_BITS = 16
+
+
+class Keys(NamedTuple):
+    distinct: list[Key]  # in order of first appearance
+    codes: Codes
+
+
+def read_key(key: Any, name: str = "key") -> Key:
+    key = plain_value(key)
+    if isinstance(key, str):
+        return str.__str__(key) if type(key) is not np.str_ else str(key)
+    if isinstance(key, int | np.integer) and not isinstance(key, bool | np.timedelta64):
+        return int(key)
+    raise TypeError(f"{name} must be an int or a string, got {type(key).__name__} {key!r:.60}")
+
+
+def _number(tags: NDArray[Any]) -> tuple[Codes, Codes]:
+    """Codes for equal integers, and the row where each first appears."""
+    tags, codes = (
+        np.ascontiguousarray(tags.astype(np.int64, copy=False)),
+        np.empty(len(tags), np.int64),
+    )
+    enough = (2 * len(tags)).bit_length() + 1
+    bits = min(_FIRST_BITS, enough)
+    while True:
+        firsts, buckets = np.empty(2 ** (bits - 1), np.int64), np.zeros(2 ** (bits + 1), np.int64)
+        distinct = number_keys[Spec()](tags, codes, firsts, buckets, bits)
+        if distinct >= 0:
+            return codes, firsts[:distinct]
+        bits = min(bits + 3, enough)
+
+
+def _tags(series: Any) -> NDArray[Any]:
+    """Integers that are equal where the values are, by the library's own hashing."""
+    native = series.to_native()
+    if series.dtype.is_integer() and not series.null_count():
+        return np.asarray(series.to_numpy())
+    library = library_of(type(native))
+    if library == "pandas":
+        return np.asarray(native.cat.codes if hasattr(native, "cat") else native.factorize()[0])
+    if library == "polars":
+        import polars  # noqa: PLC0415
+
+        if native.dtype not in (polars.Categorical, polars.Enum):
+            native = native.cast(polars.String).cast(polars.Categorical)
+        return np.asarray(native.to_physical().cast(polars.Int64).fill_null(-1))
+    encoded = native.dictionary_encode().unify_dictionaries().combine_chunks()
+    return np.asarray(encoded.indices.cast("int64").fill_null(-1))
+
+
+def _checked(distinct: list[Any], codes: Codes) -> Keys:
+    if not set(map(type, distinct)) <= {int, str}:
+        for code, key in enumerate(distinct):
+            try:
+                distinct[code] = read_key(key)
+            except TypeError:
+                read_key(key, f"keys at row {np.argmax(codes == code)}")
+    return Keys(distinct, codes)
+
+
+def read_keys(keys: Any) -> Keys:
+    if not is_sequence(keys) or len(getattr(keys, "shape", ())) > 1:
+        raise ValueError(f"keys must be one column with a key for each row, got {keys!r:.60}")
+    if library_of(type(keys)) and len(keys):
+        series = as_series(keys)
+        codes, firsts = _number(_tags(series))
+        return _checked(series[firsts].to_list(), codes)
+    if type(keys) is np.ndarray and keys.dtype.kind in "iu":
+        codes, firsts = _number(keys)
+        return Keys(keys[firsts].tolist(), codes)
+    values = keys.tolist() if isinstance(keys, np.ndarray) and keys.dtype.kind not in "mM" else keys
+    try:
+        numbers = dict(zip(dict.fromkeys(values), itertools.count()))
+    except TypeError as error:
+        raise TypeError(f"keys must be ints or strings: {error}") from error
+    codes = np.fromiter(map(numbers.__getitem__, values), np.int64, len(values))
+    return _checked(list(numbers), codes)

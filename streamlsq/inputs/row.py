@@ -1,0 +1,80 @@
+"""One row that is more than plain floats: named, timestamped, missing, or wrong."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamlsq.inputs.cells import MISSING, Cell, read_cell, read_time, time_too_large
+from streamlsq.inputs.frames import is_frame, library_of, named_columns, pandas_index
+from streamlsq.inputs.schema import Schema, agree, check_width, select, time_feature
+from streamlsq.kernels.rows import TIME_LIMIT
+from streamlsq.options import Options
+from streamlsq.times import UNITS
+
+
+class Row(NamedTuple):
+    schema: Schema  # the fit's, once it has taken this row
+    cells: list[Cell]  # the features, then y
+    weight: float
+    time: Cell
+
+
+def labelled(x: Any) -> Mapping[Any, Any] | None:
+    """A mapping, or a pandas Series whose index holds names."""
+    if isinstance(x, Mapping):
+        return x
+    index = pandas_index(x)
+    if index is None or is_frame(x) or not all(isinstance(label, str) for label in index):
+        return None
+    if not index.is_unique:
+        raise ValueError(f"the names in x must differ, got {list(index)}")
+    return dict(x.items())
+
+
+def is_sequence(x: Any) -> bool:
+    if isinstance(x, np.ndarray):
+        return x.ndim > 0
+    if isinstance(x, str | bytes | bytearray):
+        return False
+    return isinstance(x, Sequence) or (library_of(type(x)) is not None and hasattr(x, "__len__"))
+
+
+def _features(known: Schema | None, x: Any) -> tuple[tuple[str, ...] | None, list[Any]]:
+    if (named := labelled(x)) is not None:
+        return select(known, named, "x")
+    if not is_sequence(x):
+        return None, [x]
+    if (frame := named_columns(x)) is not None and len(x) == 1:
+        names, columns = select(known, frame, "x")
+        return names, [next(iter(column)) for column in columns]
+    if len(shape := getattr(x, "shape", ())) > 1:
+        raise ValueError(f"x must be one row, got shape {shape}; update_many takes many")
+    check_width(len(x), "x")
+    return None, list(x)
+
+
+def read_row(options: Options, known: Schema | None, x: Any, y: Any, weight: Any, time: Any) -> Row:
+    names, values = _features(known, x)
+    unit = UNITS[options.time_unit]
+    cells = [read_cell(value, "x", unit) for value in values]
+    when = MISSING if time is None else read_time(time, "time")
+    schema = agree(
+        known, Schema(tuple(cell.kind for cell in cells), names, when.kind), options, "x"
+    )
+    if time is None and options.timed:
+        when = read_time(values[time_feature(schema.kinds, "time")], "x")
+        schema = schema._replace(clock=schema.clock or when.kind)
+    return Row(schema, [*cells, read_cell(y, "y")], read_cell(weight, "weight").high, when)
+
+
+def read_advance(options: Options, time: Any) -> Cell:
+    if not options.timed:
+        raise ValueError("advance needs a clock: a duration as window, halflife or max_gap")
+    cell = read_time(time, "time")
+    if not math.isfinite(cell.high):
+        raise ValueError(f"time must be a timestamp or a number of seconds, got {time!r}")
+    if abs(cell.high) > TIME_LIMIT:
+        raise time_too_large("time", cell.high)
+    return cell

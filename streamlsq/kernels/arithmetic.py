@@ -1,0 +1,49 @@
+"""Small operations on spans and two-double numbers."""
+
+import math
+
+from streamlsq.kernels.machine.compiler import part
+from streamlsq.kernels.machine.lanes import Real, larger, power_of_two, rint
+from streamlsq.kernels.machine.memory import Span
+
+_EXP2_SERIES = tuple(math.log(2) ** n / math.factorial(n) for n in range(13, -1, -1))
+
+
+@part()
+def fill(span: Span, value: float) -> None:
+    for i in range(len(span)):
+        span[i] = value
+
+
+@part()
+def copy(target: Span, source: Span) -> None:
+    for i in range(len(target)):
+        target[i] = source[i]
+
+
+@part(reorder=True)
+def inner(a: Span, b: Span, length: int, zero: Real) -> Real:
+    """Σ aᵢbᵢ, from the end: in back-substitution the newest entry is the first."""
+    total = zero
+    for i in range(length - 1, -1, -1):
+        total += a[i] * b[i]
+    return total
+
+
+@part()
+def split_sum(large: Real, small: Real) -> tuple[Real, Real]:
+    """The rounded sum, and what the rounding lost."""
+    high = large + small
+    return high, small - (high - large)
+
+
+@part()
+def halve(times: Real) -> Real:
+    """2^-times for times >= 0, to an ulp or so. Unlike libm's it runs in lanes."""
+    exponent = larger(-times, -1023.0)
+    whole = rint(exponent)
+    fraction = exponent - whole
+    series = fraction * 0.0
+    for coefficient in _EXP2_SERIES:
+        series = series * fraction + coefficient
+    return series * power_of_two(whole)

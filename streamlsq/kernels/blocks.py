@@ -1,0 +1,302 @@
+"""Summarise a block of rows at once, as the state of a fit that has seen only those rows.
+
+Co-moments are fast but square the condition number. So rows are first whitened by a rough
+factor from a sample, and the result counts only where its own pivots show that little was
+lost. A block that stays doubtful, or that holds a refused or out-of-order row, is left to the
+row pipeline.
+"""
+
+from streamlsq.kernels.arithmetic import copy, fill, halve
+from streamlsq.kernels.factor import back_substitute, upper_row
+from streamlsq.kernels.gram import (
+    COLUMN_STRIPS,
+    STRIP,
+    TILE_STRIPS,
+    add_products,
+    factorise,
+    gram_side,
+)
+from streamlsq.kernels.machine.compiler import driver, part
+from streamlsq.kernels.machine.lanes import (
+    Real,
+    anywhere,
+    exponent_of,
+    lane_numbers,
+    lane_sum,
+    larger,
+    log,
+    power_of_two,
+    sqrt,
+    where,
+)
+from streamlsq.kernels.machine.layout import COUNT, REAL, Layout
+from streamlsq.kernels.machine.memory import Record, Span, in_lanes, viewer
+from streamlsq.kernels.machine.objects import Buffers, buffer_at
+from streamlsq.kernels.machine.strided import spaced
+from streamlsq.kernels.pipeline import open_table
+from streamlsq.kernels.polynomial import move_origin, terms_of
+from streamlsq.kernels.rows import inspect, read_row, read_time
+from streamlsq.kernels.solve import NAN
+from streamlsq.kernels.state import ROW, STATE, job_at
+from streamlsq.kernels.tally import stamp_of
+
+SUMMARY = Layout(
+    "summary",
+    usable=COUNT,
+    entry=REAL,  # the time of the row before the block, where the clock must stand
+    entry_low=REAL,
+    state=STATE,
+)
+
+# Scratch that is one strip wide.
+WIDE = Layout(
+    "wide",
+    row=ROW,
+    high=lambda shape: shape.m,
+    low=lambda shape: shape.m,
+    functional=lambda shape: shape.m,
+    fraction=REAL,  # the product of the weights is fraction·2^exponent
+    exponent=REAL,
+    mass=REAL,
+    square_mass=REAL,
+    root_decay=lambda shape: TILE_STRIPS,
+)
+summary_at, wide_at = viewer(SUMMARY), viewer(WIDE)
+WIDE_BUFFER, TILE_BUFFER, GRAM_BUFFER, SECOND_GRAM_BUFFER = range(4)
+
+_TOLERATED_LOSS = 32.0
+_TOLERATED_SECOND_LOSS = 1e4  # the second factor decides no coefficient
+_CORRELATED = 8.0  # features are whitened only where a pivot is this far below its column
+_ATTEMPTS = 4
+_LOG_TWO = 0.6931471805599453
+
+
+@part(inline=False)
+def _in_order(rules: Record, job: Record, first: int, stop: int, zero: Real) -> bool:
+    """Whether each row moves the clock to its own time."""
+    for start in range(first, stop, STRIP):
+        at = min(start, stop - STRIP)
+        high, low = read_time(job, spaced(at, 1, zero), zero)
+        earlier, earlier_low = read_time(job, spaced(at - 1, 1, zero), zero)
+        ahead = (high - earlier) + (low - earlier_low)
+        if anywhere(~((ahead >= 0.0) & (ahead <= rules.max_gap))):
+            return False
+    return True
+
+
+@part()
+def _count_weights(state: Record, wide: Record, weight: Real) -> None:
+    present = weight > 0.0
+    state.tally.count += lane_sum(where(present, 1.0, 0.0))
+    if anywhere(present & (weight != 1.0)):
+        state.weighted = 1.0
+        product = wide.fraction * where(present, larger(weight, 1e-300), 1.0)
+        exponent = exponent_of(product)
+        wide.fraction = product * power_of_two(-exponent)
+        wide.exponent += exponent
+
+
+def _undecayed(rules: Record, reference: Record, wide: Record, strip: int, root: Real) -> Real:
+    return root
+
+
+@part(when=lambda spec: spec.decays, otherwise=_undecayed)
+def _decayed(rules: Record, reference: Record, wide: Record, strip: int, root: Real) -> Real:
+    stamp, stamp_low = stamp_of(rules, wide.row)
+    age = (reference.stamp - stamp) + (reference.stamp_low - stamp_low)
+    root_decay = where(root > 0.0, halve(larger(age, 0.0) * (0.5 * rules.rate)), 0.0)
+    decay = root_decay * root_decay
+    wide.root_decay[strip] = root_decay
+    wide.mass += decay
+    wide.square_mass += decay * decay
+    return root * root_decay
+
+
+@part(when=lambda spec: not spec.windowed)
+def _stage(
+    rules: Record, reference: Record, dense: bool, wide: Record, tile: Span, strip: int, plain: bool
+) -> None:
+    """Write `wide.row` to the tile. A `plain` strip has only weights of 1."""
+    factor, row, last = reference.factor, wide.row, reference.terms
+    root = _decayed(rules, reference, wide, strip, row.weight if plain else sqrt(row.weight))
+    tile[strip] = root
+    columns = tile + (strip + COLUMN_STRIPS)
+    high, low = terms_of(reference, row, wide)
+    for j in range(reference.m):
+        z = (high[j] - factor.high[j]) + (low[j] - factor.low[j])
+        if rules.decays or not plain:
+            z = where(root > 0.0, z * root, 0.0)
+        if dense or j == last:
+            place = j - 1
+            for i in range(j):
+                z -= factor.upper[place] * columns[i * COLUMN_STRIPS]
+                place += last - 1 - i
+        columns[j * COLUMN_STRIPS] = z
+
+
+@part(when=lambda spec: not spec.windowed)
+def _add_tile(rules: Record, scratch: Buffers, wide: Record, strips: int) -> None:
+    tile, side = buffer_at(scratch, TILE_BUFFER), gram_side(rules.m)
+    add_products(buffer_at(scratch, GRAM_BUFFER), tile, side, strips)
+    if rules.decays:
+        columns = in_lanes(tile, STRIP)
+        for j in range(rules.m + 1):
+            for strip in range(strips):
+                columns[j * COLUMN_STRIPS + strip] *= wide.root_decay[strip]
+        add_products(buffer_at(scratch, SECOND_GRAM_BUFFER), tile, side, strips)
+
+
+@part(inline=False)
+def _sweep(
+    rules: Record,
+    job: Record,
+    rows: tuple[int, int, int],
+    reference: Record,
+    dense: bool,
+    state: Record,
+    scratch: Buffers,
+) -> bool:
+    """Count `rows` (first, how many, step) and add up their co-moments. False if any is refused."""
+    first, count, step = rows
+    wide = wide_at(rules, in_lanes(buffer_at(scratch, WIDE_BUFFER), STRIP), 0)
+    tile, row = in_lanes(buffer_at(scratch, TILE_BUFFER), STRIP), wide.row
+    fill(buffer_at(scratch, GRAM_BUFFER), 0.0)
+    fill(buffer_at(scratch, SECOND_GRAM_BUFFER), 0.0)
+    state.skipped = state.weighted = state.tally.count = 0.0
+    wide.fraction = 1.0
+    wide.exponent = wide.mass = wide.square_mass = 0.0
+    numbers, strip = lane_numbers(row.zero), 0
+    for start in range(0, count, STRIP):
+        at = min(start, count - STRIP)  # the last strip overlaps the one before
+        read_row(rules, job, spaced(first + at * step, step, numbers), row)
+        missing, fault = inspect(rules, row)
+        if rules.decays:
+            row.position = (first + at * step) + numbers * step
+        plain = at == start and not anywhere(missing | (row.weight != 1.0) | (fault != 0.0))
+        if plain:
+            state.tally.count += STRIP
+        elif anywhere(fault != 0.0):
+            return False
+        else:
+            repeated = numbers < start - at
+            state.skipped += lane_sum(where(missing & ~repeated, 1.0, 0.0))
+            row.weight = where(missing | repeated, 0.0, row.weight)
+            _count_weights(state, wide, row.weight)
+        _stage(rules, reference, dense, wide, tile, strip, plain)
+        strip += 1
+        if strip == TILE_STRIPS or start + STRIP >= count:
+            _add_tile(rules, scratch, wide, strip)
+            strip = 0
+    if state.weighted:
+        state.log_weight = lane_sum(log(wide.fraction) + _LOG_TWO * wide.exponent)
+    if rules.decays:
+        state.tally.mass, state.tally.square_mass = lane_sum(wide.mass), lane_sum(wide.square_mass)
+    return True
+
+
+@part()
+def _adopt(reference: Record, tally: Record, work: Record) -> bool:
+    """Make `tally` the reference. Returns whether its features need whitening."""
+    copy(reference.factor.values, tally.factor.values)
+    factor, spread, dense = reference.factor, work.carried, False
+    fill(spread, 0.0)
+    for j in range(factor.terms):
+        dense |= spread[j] > _CORRELATED * factor.pivots[j]
+        row = upper_row(factor, j)
+        for i in range(factor.terms - j):
+            spread[j + 1 + i] += factor.pivots[j] * row[i] * row[i]
+    if not dense:  # then only y is whitened, by the coefficients themselves
+        back_substitute(factor, work.coef)
+        fill(factor.upper, 0.0)
+        for j in range(factor.terms):
+            upper_row(factor, j)[factor.terms - 1 - j] = work.coef[j]
+    return dense
+
+
+@part(when=lambda spec: spec.polynomial)
+def _centre_origin(rules: Record, reference: Record, tally: Record, work: Record) -> None:
+    if rules.intercept and tally.terms:
+        move_origin(tally, tally.origin[0] + tally.factor.high[0], work.z)
+        reference.origin[0] = tally.origin[0]
+
+
+def _only_count(
+    rules: Record, job: Record, first: int, stop: int, state: Record, scratch: Buffers, work: Record
+) -> bool:
+    usable = _sweep(rules, job, (first, stop - first, 1), work.spare, False, state, scratch)
+    state.tally.count = 0.0  # a window's tally comes from its own rows
+    return usable
+
+
+@part(when=lambda spec: not spec.windowed, otherwise=_only_count)
+def _summarise(
+    rules: Record, job: Record, first: int, stop: int, state: Record, scratch: Buffers, work: Record
+) -> bool:
+    reference, tally, row = work.spare, state.tally, work.row
+    newest = stop
+    while newest > first:
+        newest -= 1
+        read_row(rules, job, newest, row)
+        if not inspect(rules, row)[0] and row.weight > 0.0:
+            break
+
+    # Deviations from a real row are exactly 0 in a column that never moves.
+    fill(reference.values, 0.0)
+    if rules.polynomial and rules.intercept:
+        reference.origin[0] = tally.origin[0] = row.high[0]
+    high, low = terms_of(reference, row, work)
+    copy(reference.factor.high, high)
+    copy(reference.factor.low, low)
+    state.latest_x = row.high[0]
+    if rules.decays:
+        row.position = newest
+        reference.stamp, reference.stamp_low = stamp_of(rules, row)
+        row.position = newest + 1 - first
+        tally.stamp, tally.stamp_low = stamp_of(rules, row)
+
+    sample = min(STRIP * (2 + rules.m // 16), stop - first)
+    rows = (first, sample, (stop - first) // sample)
+    if rules.decays:  # the newest rows carry the weight
+        rows = (max(newest + 1 - sample, first), sample, 1)
+    dense = False
+    for attempt in range(_ATTEMPTS):
+        if not _sweep(rules, job, rows, reference, dense, state, scratch):
+            return False
+        rows = (first, stop - first, 1)
+        if tally.count == 0.0:
+            if attempt:
+                return True
+            continue
+        loss = factorise(buffer_at(scratch, GRAM_BUFFER), reference.factor, tally.factor, work)
+        factor = tally.factor
+        centred = not (rules.polynomial and rules.intercept and tally.terms) or (
+            factor.weight * factor.high[0] * factor.high[0] <= factor.pivots[0]
+        )
+        if attempt and loss <= _TOLERATED_LOSS and centred:
+            second = buffer_at(scratch, SECOND_GRAM_BUFFER)
+            return not rules.decays or (
+                factorise(second, reference.factor, tally.second, work) <= _TOLERATED_SECOND_LOSS
+            )
+        _centre_origin(rules, reference, tally, work)
+        dense = _adopt(reference, tally, work)
+    return False
+
+
+@driver()
+def summarise_blocks(
+    table: Buffers, batch: Span, scratch: Buffers, summaries: Span, first: int, length: int
+) -> None:
+    """Fill `summaries`, which start as zeros, for blocks of `length` rows from row `first` >= 1."""
+    rules, _, work = open_table(table)
+    job = job_at(rules, batch, 0)
+    zero = wide_at(rules, in_lanes(buffer_at(scratch, WIDE_BUFFER), STRIP), 0).zero
+    for block in range(len(summaries) // len(summary_at(rules, summaries, 0).values)):
+        summary = summary_at(rules, summaries, block)
+        state, start = summary.state, first + block * length
+        state.position, state.clock = length, NAN
+        if rules.timed:
+            if not _in_order(rules, job, start, start + length, zero):
+                continue
+            summary.entry, summary.entry_low = read_time(job, start - 1, 0.0)
+            state.clock, state.clock_low = read_time(job, start + length - 1, 0.0)
+        summary.usable = _summarise(rules, job, start, start + length, state, scratch, work)

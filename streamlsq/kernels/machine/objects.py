@@ -1,0 +1,192 @@
+"""Read Python objects in place, which is several times cheaper than numba's unboxing.
+
+Everything here is part of the C interface that CPython and NumPy keep stable.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import NativeValue, intrinsic, models, register_model, unbox
+
+from streamlsq.kernels.machine.compiler import builtin
+from streamlsq.kernels.machine.lanes import DOUBLE, INT32, INT64
+from streamlsq.kernels.machine.layout import Layout
+from streamlsq.kernels.machine.memory import RecordType, SpanType, check_bounds, make_view
+from streamlsq.kernels.machine.spec import Spec
+
+_BYTES = ir.IntType(8).as_pointer()
+_HEADER = object.__basicsize__
+_TYPE = _HEADER - 8
+_TUPLE_ITEMS = tuple.__basicsize__
+_ARRAY_DATA, _ARRAY_NDIM, _ARRAY_SHAPE, _ARRAY_STRIDES = (_HEADER + 8 * i for i in range(4))
+_ARRAY_DTYPE = _HEADER + 40
+
+# Addresses differ in every process, so kernels get them as data.
+KNOWN_OBJECTS = {
+    "none": None,
+    "float_type": float,
+    "float64_type": np.float64,
+    "int_type": int,
+    "list_type": list,
+    "tuple_type": tuple,
+    "array_type": np.ndarray,
+    "float64_dtype": np.dtype(np.float64),
+}
+
+
+class ObjectType(types.Opaque):
+    def __init__(self, spec: Spec | None = None) -> None:
+        self.spec = spec
+        super().__init__(f"object_{spec.label}" if spec else "object")
+
+
+register_model(ObjectType)(models.OpaqueModel)
+
+
+class Object:
+    """Any Python object, borrowed for the length of the call."""
+
+    @staticmethod
+    def numba_type(spec: Spec) -> Any:
+        return ObjectType()
+
+
+class Buffers:
+    """A tuple of flat float64 arrays, whose type carries the spec to compile for."""
+
+    @staticmethod
+    def numba_type(spec: Spec) -> Any:
+        return ObjectType(spec)
+
+
+def _member(builder: Any, owner: Any, offset: Any, kind: Any = _BYTES) -> Any:
+    address = builder.gep(owner, [INT64(offset) if isinstance(offset, int) else offset])
+    return builder.load(builder.bitcast(address, kind.as_pointer()))
+
+
+def _array_span(builder: Any, array: Any) -> Any:
+    length = _member(builder, _member(builder, array, _ARRAY_SHAPE), 0, INT64)
+    return make_view(builder, _member(builder, array, _ARRAY_DATA, DOUBLE.as_pointer()), length)
+
+
+@unbox(ObjectType)
+def _unbox_object(kind: Any, value: Any, context: Any) -> Any:
+    return NativeValue(value)
+
+
+@unbox(SpanType)
+def _unbox_span(kind: Any, value: Any, context: Any) -> Any:
+    return NativeValue(_array_span(context.builder, value))
+
+
+def _reader(result: Any, *parameters: Any) -> Any:
+    """Turn ``emit(builder, owner, *values)`` into a kernel function of an object."""
+
+    def declare(emit: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return emit(builder, *args)
+
+        return builtin(emit, lambda owner, *_: result(owner, *parameters), lower)
+
+    return declare
+
+
+def _call_python(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+
+
+@_reader(SpanType(1), types.int64)
+def buffer_at(builder: Any, buffers: Any, index: Any) -> Any:
+    offset = builder.add(builder.mul(index, INT64(8)), INT64(_TUPLE_ITEMS))
+    return _array_span(builder, _member(builder, buffers, offset))
+
+
+@_reader(types.int64)
+def identity(builder: Any, owner: Any) -> Any:
+    return builder.ptrtoint(owner, INT64)
+
+
+@_reader(types.int64)
+def type_identity(builder: Any, owner: Any) -> Any:
+    return _member(builder, owner, _TYPE, INT64)
+
+
+@_reader(types.float64)
+def float_value(builder: Any, number: Any) -> Any:
+    return _member(builder, number, _HEADER, DOUBLE)
+
+
+@_reader(types.int64)
+def int_value(builder: Any, number: Any) -> Any:
+    """An int's value, or 2**62 where it does not fit."""
+    overflow = cgutils.alloca_once(builder, INT32)
+    value = _call_python(builder, "PyLong_AsLongLongAndOverflow", INT64, number, overflow)
+    return builder.select(cgutils.is_null(builder, builder.load(overflow)), value, INT64(2**62))
+
+
+@_reader(types.int64)
+def sequence_length(builder: Any, sequence: Any) -> Any:
+    return _member(builder, sequence, _HEADER, INT64)
+
+
+@_reader(ObjectType(), types.int64)
+def list_item(builder: Any, sequence: Any, index: Any) -> Any:
+    return _call_python(builder, "PyList_GetItem", _BYTES, sequence, index)
+
+
+@_reader(ObjectType(), types.int64)
+def tuple_item(builder: Any, sequence: Any, index: Any) -> Any:
+    return _call_python(builder, "PyTuple_GetItem", _BYTES, sequence, index)
+
+
+@_reader(types.int64)
+def array_dimensions(builder: Any, array: Any) -> Any:
+    return builder.sext(_member(builder, array, _ARRAY_NDIM, INT32), INT64)
+
+
+@_reader(types.int64)
+def array_dtype(builder: Any, array: Any) -> Any:
+    return _member(builder, array, _ARRAY_DTYPE, INT64)
+
+
+@_reader(types.int64)
+def array_length(builder: Any, array: Any) -> Any:
+    return builder.extract_value(_array_span(builder, array), 1)
+
+
+@_reader(types.float64, types.int64)
+def array_item(builder: Any, array: Any, index: Any) -> Any:
+    stride = _member(builder, _member(builder, array, _ARRAY_STRIDES), 0, INT64)
+    data = _member(builder, array, _ARRAY_DATA)
+    return _member(builder, data, builder.mul(index, stride), DOUBLE)
+
+
+def _index_address(builder: Any, indexes: Any, index: Any) -> Any:
+    check_bounds(builder, index, builder.extract_value(_array_span(builder, indexes), 1))
+    return builder.gep(_member(builder, indexes, _ARRAY_DATA, INT64.as_pointer()), [index])
+
+
+@_reader(types.int64, types.int64)
+def index_at(builder: Any, indexes: Any, index: Any) -> Any:
+    """An entry of a contiguous int64 array."""
+    return builder.load(_index_address(builder, indexes, index))
+
+
+@_reader(types.int64, types.int64, types.int64)
+def set_index(builder: Any, indexes: Any, index: Any, value: Any) -> Any:
+    builder.store(value, _index_address(builder, indexes, index))
+    return value
+
+
+def first_record(layout: Layout) -> Any:
+    """Make ``view(buffers)``: the first buffer as a record whose first value is m."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        span = _array_span(builder, _member(builder, args[0], _TUPLE_ITEMS))
+        data = builder.extract_value(span, 0)
+        return make_view(builder, data, builder.fptosi(builder.load(data), INT64))
+
+    return intrinsic(lambda _, buffers: (RecordType(layout, buffers.spec, 1)(buffers), lower))

@@ -1,0 +1,53 @@
+"""Results after every row, for several stretches of the input at once.
+
+States merge, so block summaries give each stretch its starting state. The stretches then go
+through the row pipeline side by side, one in each vector lane.
+"""
+
+from streamlsq.kernels.machine.compiler import driver
+from streamlsq.kernels.machine.memory import Span, in_lanes
+from streamlsq.kernels.machine.objects import Buffers, buffer_at
+from streamlsq.kernels.machine.strided import spaced
+from streamlsq.kernels.pipeline import step
+from streamlsq.kernels.rows import read_row
+from streamlsq.kernels.state import (
+    STATES_BUFFER,
+    WORK_BUFFER,
+    job_at,
+    rules_of,
+    state_at,
+    work_at,
+)
+from streamlsq.kernels.trail import retrace
+
+LANES = 8
+
+# Rebuilding windows this often costs more than the row pipeline's checkpoints would.
+_RETRACE_BUDGET = 3 * LANES
+
+
+@driver()
+def scan_stretches(table: Buffers, batch: Span, seeds: Span, first: int, length: int) -> bool:
+    """Emit results for one stretch of `length` rows per seed, from row `first`.
+
+    Returns False where it gave up, or was cancelled.
+    """
+    rules, states = rules_of(table), buffer_at(table, STATES_BUFFER)
+    job = job_at(rules, batch, 0)
+    state = state_at(rules, in_lanes(states, LANES), 0)
+    work = work_at(rules, in_lanes(buffer_at(table, WORK_BUFFER), LANES), 0)
+    size = len(state.values)
+    for group in range(len(seeds) // (size * LANES)):
+        for lane in range(LANES):
+            for i in range(size):
+                states[i * LANES + lane] = seeds[(group * LANES + lane) * size + i]
+        retrace(rules, job, state, work)
+        work.solved = work.retraced = 0
+        start = first + group * LANES * length
+        for index in range(start, start + length):
+            rows = spaced(index, length, state.zero)
+            read_row(rules, job, rows, work.row)
+            step(rules, table, job, rows, state, 0, work)
+            if job.cancelled or (rules.windowed and work.retraced > _RETRACE_BUDGET * length):
+                return False
+    return True

@@ -1,0 +1,113 @@
+"""From a tally to its coefficients and forecasts. The tally itself is never changed."""
+
+from streamlsq.kernels.arithmetic import copy, fill
+from streamlsq.kernels.factor import back_substitute, rotate
+from streamlsq.kernels.machine.compiler import part
+from streamlsq.kernels.machine.lanes import Mask, Real, anywhere, fma, larger, where
+from streamlsq.kernels.machine.memory import Record
+from streamlsq.kernels.polynomial import terms_of, to_powers_of_x
+from streamlsq.kernels.rank import screen, sift
+from streamlsq.kernels.tally import pending_decay
+
+NAN = float("nan")
+
+
+@part(inline=False)
+def _adjust(rules: Record, state: Record, source: Record, factor: Record, z: Real) -> None:
+    """Copy `source`, and add what the model has beyond centred rows."""
+    copy(factor.values, source.values)
+    if not rules.intercept:
+        for j in range(factor.m):
+            z[j] = factor.high[j] + factor.low[j]
+            factor.high[j], factor.low[j] = 0.0, 0.0
+        rotate(factor, z, factor.weight, 0)
+    if rules.ridge:
+        # The penalty does not decay, so it grows relative to weights whose decay is pending.
+        penalty = factor.zero + rules.ridge / larger(pending_decay(rules, state), 1e-100)
+        for j in range(factor.terms):
+            fill(z, 0.0)
+            z[j] = 1.0
+            rotate(factor, z, penalty, j)
+
+
+def _nothing_fails(rules: Record, state: Record, work: Record) -> bool:
+    return False
+
+
+@part(when=lambda spec: spec.decays, otherwise=_nothing_fails, inline=False)
+def _sift_second(rules: Record, state: Record, work: Record) -> bool:
+    """Drop the terms whose last variation is so old that rounding would outweigh it."""
+    tally = state.tally
+    second = tally.second
+    if rules.adjusted:
+        _adjust(rules, state, second, work.second, work.z)
+        second = work.second
+    if not anywhere(screen(rules, tally, second, work)[0]):
+        return False
+    copy(work.second.values, second.values)
+    sift(rules, tally, work.second, work)
+    return True
+
+
+@part()
+def is_ready(rules: Record, state: Record) -> Mask:
+    return (state.tally.count >= rules.min_samples) & (state.position >= rules.min_position)
+
+
+@part()
+def solve(rules: Record, state: Record, work: Record) -> None:
+    """Set `coef`, `kept` and `unready` in `work`. O(m²) at full rank.
+
+    For inference and diagnostics the factor that was solved is left in `work.factor`.
+    """
+    tally = state.tally
+    factor = tally.factor
+    if rules.adjusted or rules.inference or rules.diagnostics:
+        _adjust(rules, state, factor, work.factor, work.z)
+        factor = work.factor
+    fill(work.kept, 1.0)
+    fails, near = screen(rules, tally, factor, work)
+    if (tally.decays and anywhere(near) and _sift_second(rules, state, work)) or anywhere(fails):
+        copy(work.factor.values, factor.values)
+        factor = work.factor
+        sift(rules, tally, factor, work)
+    back_substitute(factor, work.coef)
+    work.unready = where(is_ready(rules, state), 0.0, NAN)
+
+
+@part()
+def publish(rules: Record, tally: Record, work: Record) -> None:
+    """Set `work.params`: the solution as users see it, NaN where it is unidentified."""
+    factor, coef, params, unready = tally.factor, work.coef, work.params, work.unready
+    high, low = factor.high[tally.terms], factor.low[tally.terms]
+    for j in range(tally.terms):
+        high = fma(-coef[j], factor.high[j], high)
+        low -= coef[j] * factor.low[j]
+        params[j + 1] = coef[j]
+    params[0] = high + low if rules.intercept else work.zero
+    to_powers_of_x(tally, params)
+    params[0] += unready
+    for j in range(tally.terms):
+        params[j + 1] = where(work.kept[j] > 0.0, params[j + 1] + unready, NAN)
+
+
+@part()
+def forecast(
+    rules: Record, tally: Record, coef: Real, row: Record, work: Record
+) -> tuple[Real, Real]:
+    """The fit's value at a row, and y less that; the terms' deviations go to `functional`.
+
+    Both are taken about the means, so they keep their digits far from x = 0.
+    """
+    factor, last = tally.factor, tally.terms
+    high, low = terms_of(tally, row, work)
+    centre = float(rules.intercept)
+    rise = row.zero
+    for j in range(last):
+        deviation = (high[j] - centre * factor.high[j]) + (low[j] - centre * factor.low[j])
+        work.functional[j] = deviation
+        rise += coef[j] * deviation
+    rise += 0.0 * rise  # an infinite x is a missing one
+    mean, mean_low = centre * factor.high[last], centre * factor.low[last]
+    error = ((high[last] - mean) + (low[last] - mean_low)) - rise
+    return mean + (mean_low + rise), error + 0.0 * error

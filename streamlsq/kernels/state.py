@@ -1,0 +1,209 @@
+"""Where everything lives: a fit's state, its settings, and the kernels' scratch space."""
+
+from typing import Any
+
+from streamlsq.kernels.machine.layout import COUNT, REAL, Layout, Shape, When
+from streamlsq.kernels.machine.memory import viewer
+from streamlsq.kernels.machine.objects import KNOWN_OBJECTS, first_record
+from streamlsq.kernels.machine.spec import Spec
+
+RECENT_ERRORS = 64
+
+# A table's buffers, in order.
+RULES_BUFFER, STATES_BUFFER, WORK_BUFFER, ROWS_BUFFER, CHECKPOINTS_BUFFER = range(5)
+
+
+def _per_column(shape: Shape) -> Any:
+    return shape.m
+
+
+def _tensor(rank: int) -> Any:
+    """Entries over (1, terms, residual) along each of `rank` axes."""
+    return lambda shape: (shape.m + 1) * (_tensor(rank - 1)(shape) if rank > 1 else 1)
+
+
+# Weighted means of (terms, y), and their centred co-moments as UᵀDU.
+FACTOR = Layout(
+    "factor",
+    weight=REAL,
+    high=_per_column,  # each mean is high + low
+    low=_per_column,
+    pivots=_per_column,
+    upper=lambda shape: shape.m * shape.terms // 2,  # U above its diagonal, row by row
+)
+
+# Everything about a set of rows that adds up.
+TALLY = Layout(
+    "tally",
+    count=REAL,
+    origin=lambda shape: int(shape.spec.polynomial),  # terms are powers of x - origin
+    factor=FACTOR,
+    stamp=When("decays", REAL),  # the position or time at which a row has its full weight
+    stamp_low=When("decays", REAL),
+    mass=When("decays", REAL),  # Σd
+    square_mass=When("decays", REAL),  # Σd²
+    second=When("decays", FACTOR),  # weighted by d²w
+)
+
+ROW = Layout(
+    "row",
+    weight=REAL,  # 0 unless the row is an observation
+    position=REAL,
+    time=REAL,  # whole nanoseconds, as two doubles
+    time_low=REAL,
+    high=lambda shape: shape.features + 1,  # the features, then y
+    low=lambda shape: shape.features + 1,
+    given_weight=When("huber", REAL),
+    folded=When("diagnostics", REAL),
+    coordinates=When("diagnostics", _tensor(1)),
+)
+
+# A stretch of the table's rows buffer, oldest row first from `head`, wrapping around.
+RING = Layout("ring", base=COUNT, capacity=COUNT, head=COUNT, held=COUNT)
+
+WINDOW = Layout(
+    "window",
+    peaks=_per_column,  # each pivot's greatest value since the tally was last built
+    peak_weight=REAL,
+    withdrawn=REAL,  # rows taken out since then
+    front=COUNT,  # how many of the oldest rows the checkpoints are for
+    cached=COUNT,  # whether the checkpoints exist
+    back=COUNT,  # how many of the later rows the add-only tally has caught up with
+    tail=REAL,  # in lanes, the input row that is next to leave
+)
+
+HUBER = Layout(
+    "huber",
+    seen=COUNT,
+    next_refit=COUNT,
+    errors=COUNT,
+    recent=lambda shape: RECENT_ERRORS,  # cyclic; infinite where unused
+    ranked=lambda shape: RECENT_ERRORS + 1,  # the same, sorted
+)
+
+# Moments of u = (1, U⁻ᵀ(row - means)), whose last entry is the residual; p = w·u⊗u.
+SUMS = Layout(
+    "sums",
+    basis=TALLY,
+    fourth=_tensor(4),  # Σ p⊗p
+    lagged=_tensor(4),  # Σ p ⊗ (Bartlett-weighted sum of earlier p)
+    third=_tensor(3),  # Σ p⊗u
+    plain=_tensor(2),  # Σ u⊗u
+    steps=_tensor(2),  # Σ Δ(√w·u) ⊗ Δ(√w·u)
+)
+
+STATE = Layout(
+    "state",
+    position=REAL,  # rows that have passed, observed or not
+    skipped=REAL,
+    clock=REAL,  # NaN until a time is seen
+    clock_low=REAL,
+    latest_x=REAL,
+    weighted=REAL,  # 1 once a weight has differed from 1
+    log_weight=REAL,  # Σ log w, for the likelihood
+    tally=TALLY,
+    window=When("windowed", WINDOW),
+    ring=When("windowed huber diagnostics", RING),
+    robust=When("huber", HUBER),
+    sums=When("diagnostics", SUMS),
+)
+
+# One input column. Its values are multiplied by scale + scale_low.
+COLUMN = Layout("column", address=COUNT, stride=COUNT, kind=COUNT, scale=REAL, scale_low=REAL)
+ABSENT, FLOAT64, FLOAT32, INT64, UINT64, TICKS = range(6)  # TICKS: int64 whose least value is NaT
+WEIGHT_COLUMN, TIME_COLUMN, FIRST_FEATURE_COLUMN = range(3)
+
+BEFORE_ROW = ("forecast", "error", "deviation", "dof")
+AFTER_ROW = ("params", "stderr", "sigma", "r2", "n", "fitted")
+
+# A batch: where its rows are, and where each wanted result goes (0 if it is not wanted).
+JOB = Layout(
+    "job",
+    rows=COUNT,
+    cancelled=COUNT,
+    in_seconds=COUNT,  # whether times are numbers of seconds, not ticks
+    before=COUNT,  # whether anything in BEFORE_ROW is wanted
+    after=COUNT,
+    **dict.fromkeys(BEFORE_ROW + AFTER_ROW, COUNT),
+    columns=lambda shape: COLUMN.size(shape) * (shape.features + 3),
+)
+
+RULES = Layout(
+    "rules",
+    Spec._fields[2:],
+    width=COUNT,  # m; it must come first
+    intercept=COUNT,
+    ridge=REAL,
+    adjusted=COUNT,  # whether the factor to solve differs from the one that is kept
+    min_samples=REAL,
+    min_position=REAL,
+    refuses_missing=COUNT,
+    refuses_late=COUNT,
+    x_limit=REAL,
+    y_limit=REAL,
+    timed=COUNT,
+    late_span=REAL,
+    max_gap=REAL,
+    span=REAL,  # the window, in rows or nanoseconds
+    span_is_time=COUNT,
+    reuse=REAL,  # a tally is rebuilt after so many windows' worth of rows have left it
+    stride=COUNT,  # rows between checkpoints
+    rate=REAL,  # half-lives per row or nanosecond
+    rate_is_time=COUNT,
+    unit_decay=REAL,  # 2^-rate
+    least_decay=REAL,  # no single step decays further
+    threshold=REAL,  # Huber's
+    warm_up=COUNT,
+    lags=COUNT,
+    rounding=_per_column,  # how much of float64's rounding each term's input has had, squared
+    takes_numbers=COUNT,  # whether x may be plain numbers
+    takes_seconds=COUNT,  # whether time may be
+    single_row=JOB,
+    **dict.fromkeys(KNOWN_OBJECTS, COUNT),
+)
+
+WORK = Layout(
+    "work",
+    ("windowed",),
+    open=COUNT,  # 0 while another thread is feeding, or once the table is replaced
+    solved=COUNT,  # 1 + the slot whose solution is here, or 0
+    fault=REAL,
+    retraced=COUNT,  # steps that lanes have spent on rebuilding windows
+    remembers=COUNT,  # whether to keep `row`, and the state that it found, as the memo
+    params=_per_column,  # intercept first, even where it is fixed at 0
+    coef=_per_column,  # of the terms as kept: 0 where unidentified
+    kept=_per_column,
+    unready=REAL,  # 0, or NaN to add to every estimate
+    error=REAL,
+    row=ROW,
+    other_row=ROW,
+    high=_per_column,
+    low=_per_column,
+    z=_per_column,
+    v=_per_column,
+    noise=_per_column,
+    carried=_per_column,
+    rss=REAL,
+    total_ss=REAL,
+    variance=REAL,
+    rank=REAL,
+    dof=REAL,
+    functional=_per_column,
+    inverse=_per_column,
+    root=_per_column,
+    scales=_per_column,
+    factor=FACTOR,
+    second=When("decays", FACTOR),
+    sizes=When("huber", lambda shape: 10 * shape.m + RECENT_ERRORS + 2),
+    change=When("diagnostics", _tensor(2)),
+    pair=When("diagnostics", _tensor(2)),
+    earlier=When("diagnostics", _tensor(2)),
+    line=When("diagnostics", _tensor(1)),
+    spare=TALLY,
+    memo_row=ROW,
+    memo=STATE,
+)
+
+rules_of = first_record(RULES)
+column_at, job_at, row_at = viewer(COLUMN), viewer(JOB), viewer(ROW)
+state_at, tally_at, work_at = viewer(STATE), viewer(TALLY), viewer(WORK)

@@ -1,0 +1,114 @@
+"""Take rows out of a window without keeping any trace of them.
+
+A row leaves by being added with a negative weight. That cancels digits when the row was
+dominant, so a guard then rebuilds the tally from rows that are still inside. Checkpoints of
+the older rows, and an add-only tally of the newer, make that O(m³) rather than O(window).
+They are only a cache: rebuilt, they come out the same to the bit.
+"""
+
+from streamlsq.kernels.arithmetic import copy, fill
+from streamlsq.kernels.factor import explained_ss
+from streamlsq.kernels.machine.compiler import part
+from streamlsq.kernels.machine.lanes import Mask, Real, anywhere, larger, where
+from streamlsq.kernels.machine.memory import Record
+from streamlsq.kernels.machine.objects import Buffers, buffer_at
+from streamlsq.kernels.rank import ROUNDING
+from streamlsq.kernels.ring import add_held_rows, held_row
+from streamlsq.kernels.state import CHECKPOINTS_BUFFER, tally_at
+from streamlsq.kernels.tally import add_tally, observe, observe_again
+
+_GUARD = 32.0  # a pivot may fall this far below its peak, at a cost of 1.5 digits
+
+
+@part(when=lambda spec: spec.windowed)
+def raise_peaks(state: Record, decay: Real) -> None:
+    window, factor = state.window, state.tally.factor
+    window.peak_weight = larger(window.peak_weight * decay, factor.weight)
+    for j in range(state.m):
+        window.peaks[j] = larger(window.peaks[j] * decay, factor.pivots[j])
+
+
+@part(when=lambda spec: spec.windowed)
+def reset_guard(state: Record) -> None:
+    raise_peaks(state, 0.0)
+    state.window.withdrawn = 0.0
+
+
+@part()
+def has_expired(rules: Record, state: Record, row: Record) -> Mask:
+    if rules.span_is_time:
+        return (state.clock - row.time) + (state.clock_low - row.time_low) >= rules.span
+    return state.position - row.position >= rules.span
+
+
+@part()
+def withdraw(rules: Record, state: Record, row: Record, weight: Real, work: Record) -> bool:
+    """Take a row out. Returns whether the tally can no longer be trusted."""
+    tally, window, last = state.tally, state.window, state.terms
+    factor, peaks = tally.factor, window.peaks
+    observe(rules, tally, row, -weight, work)
+    window.withdrawn += where(weight > 0.0, 1.0, 0.0)
+    spoilt = (window.withdrawn > rules.reuse * tally.count) | (
+        factor.weight * _GUARD < window.peak_weight
+    )
+    for j in range(last):
+        spoilt |= factor.pivots[j] * _GUARD < peaks[j]
+    fallen = factor.pivots[last] * _GUARD < peaks[last]
+    if anywhere(fallen):
+        # The residuals of an exact fit are rounding, and there is nothing in them to lose.
+        spoilt |= fallen & (peaks[last] > ROUNDING * explained_ss(factor))
+        factor.pivots[last] = larger(factor.pivots[last], 0.0)
+    return bool(anywhere(spoilt))
+
+
+@part()
+def _checkpoint(rules: Record, table: Buffers, ring: Record, index: int) -> Record:
+    """The tally of the front's newest index·stride rows; 0 holds the add-only tally instead."""
+    first = ring.base // rules.stride
+    return tally_at(rules, buffer_at(table, CHECKPOINTS_BUFFER), first + index)
+
+
+@part(when=lambda spec: spec.windowed, inline=False)
+def restore(rules: Record, table: Buffers, state: Record, work: Record) -> None:
+    """Rebuild the tally by additions alone."""
+    ring, window, tally, stride = state.ring, state.window, state.tally, rules.stride
+    if window.front == 0:
+        window.front, window.cached, window.back = ring.held, 0, 0
+    front = window.front
+    whole = front // stride
+    fill(tally.values, 0.0)
+    if not window.cached:
+        for index in range(whole):
+            stop = front - index * stride
+            add_held_rows(rules, table, ring, stop - stride, stop, tally, work)
+            copy(_checkpoint(rules, table, ring, index + 1).values, tally.values)
+        window.cached, window.back = 1, 0
+    elif whole:
+        copy(tally.values, _checkpoint(rules, table, ring, whole).values)
+    add_held_rows(rules, table, ring, 0, front - whole * stride, tally, work)
+    back = _checkpoint(rules, table, ring, 0)
+    if window.back == 0:
+        fill(back.values, 0.0)
+    for index in range(front + window.back, ring.held):
+        observe_again(rules, back, held_row(rules, table, ring, index), work)
+    window.back = ring.held - front
+    add_tally(rules, tally, back, 0.0, work)
+    reset_guard(state)
+
+
+@part(inline=False)
+def evict_from_ring(rules: Record, table: Buffers, state: Record, work: Record) -> bool:
+    """Drop the rows that have expired. Returns whether there were any."""
+    ring, window = state.ring, state.window
+    before, spoilt = ring.held, False
+    while ring.held:
+        row = held_row(rules, table, ring, 0)
+        if not has_expired(rules, state, row):
+            break
+        spoilt = spoilt or withdraw(rules, state, row, row.weight, work)
+        ring.head = ring.head + 1 if ring.head + 1 < ring.capacity else 0
+        ring.held -= 1
+        window.front = max(window.front - 1, 0)
+    if spoilt:
+        restore(rules, table, state, work)
+    return bool(ring.held < before)

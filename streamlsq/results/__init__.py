@@ -1,0 +1,1 @@
+"""Frozen values read from a fit."""

@@ -1,0 +1,47 @@
+"""Many keyed fits, as the columns of one table."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlsq.engine.reading import Reading
+from streamlsq.engine.table import Table
+from streamlsq.inputs.keys import Key
+from streamlsq.results.track import flat_columns
+
+
+def _key_column(keys: list[Key]) -> NDArray[Any]:
+    fits_int64 = all(type(key) is int and abs(key) < 2**63 for key in keys)
+    return np.array(keys, np.int64 if fits_int64 else object)
+
+
+def _time_column(table: Table) -> NDArray[Any]:
+    high, low = table.field("clock"), table.field("clock_low")
+    if table.plan.schema.clock != "timestamp":
+        return (high + low) / 1e9
+    unset = np.isnan(high)
+    high, low, unit = np.where(unset, 0, high), np.rint(low), "ns"
+    if (np.abs(high) >= 9.2e18).any():
+        high, low, unit = np.rint(high / 1e3), np.rint(low / 1e3), "us"
+    times = (high.astype(np.int64) + low.astype(np.int64)).view(f"datetime64[{unit}]")
+    times[unset] = np.datetime64("NaT", "ns")
+    return times
+
+
+def overview_of(keys: list[Key], table: Table) -> dict[str, NDArray[Any]]:
+    reading, names = Reading(table, errors=True), table.plan.names
+    params, stderr = (
+        reading.field(name)[:, reading.first :].T.copy() for name in ("params", "stderr")
+    )
+    return flat_columns(
+        [
+            ("key", _key_column(keys)),
+            ("n", table.field("tally.count").astype(np.int64)),
+            *zip(names, params, strict=True),
+            *zip((f"{name}_stderr" for name in names), stderr, strict=True),
+            ("sigma", np.sqrt(reading.field("variance"))),
+            ("r2", reading.field("r2").copy()),
+            *([("time", _time_column(table))] if table.plan.options.timed else []),
+        ]
+    )

@@ -1,0 +1,200 @@
+"""Everything that a fit says about its parameters, at one moment."""
+
+import functools
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from streamlsq.engine.plan import Floats
+from streamlsq.engine.reading import Reading
+from streamlsq.engine.table import FIRST_SLOT, Table
+from streamlsq.results import report
+from streamlsq.results.moments import effective_rows, frozen
+from streamlsq.results.residuals import Residuals
+from streamlsq.results.student import checked_level, quantile, special
+
+ERRORS = ("plain", "hc0", "hc1", "hac")
+
+_ALARMING_P = 0.01
+_ALARMING_CORRELATION = 0.1
+
+
+def _json_value(value: Any) -> Any:
+    if isinstance(value, np.ndarray | tuple | list):
+        return [_json_value(item) for item in value]
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return value
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """Estimates, error bars and tests, as statsmodels defines them. It prints as a table.
+
+    p-values always use Student's t. `aic` and `bic` are NaN under decay, `ridge` and `huber`,
+    which have no such likelihood. `durbin_watson` and `breusch_pagan` (Koenker's statistic and
+    its p-value) are None without `diagnostics`.
+
+    Examples
+    --------
+    >>> from streamlsq import LeastSquares
+    >>> fit = LeastSquares()
+    >>> fit.update_many([0, 1, 2, 3], [1, 2, 2, 5])
+    >>> fit.summary().conf_int().round(2)
+    array([[-2.72,  4.12],
+           [-0.63,  3.03]])
+    """
+
+    names: tuple[str, ...]
+    params: Floats
+    stderr: Floats
+    tvalues: Floats
+    pvalues: Floats
+    cov_params: Floats
+    errors: str
+    n: int
+    n_skipped: int
+    dof: float
+    sigma: float
+    r2: float
+    adj_r2: float
+    fvalue: float
+    f_pvalue: float
+    aic: float
+    bic: float
+    durbin_watson: float | None
+    breusch_pagan: tuple[float, float] | None
+    _root: Floats = field(kw_only=True)  # times its transpose, the inverse of XᵀWX
+
+    @functools.cached_property
+    def condition(self) -> float:
+        """The condition number of the weighted design, over the identified terms."""
+        root = self._root[~np.isnan(self.params)]
+        if not len(root) or not np.isfinite(root).all():
+            return math.nan
+        values = np.linalg.svd(root, compute_uv=False)
+        return float(values[0] / values[-1]) if values[-1] else math.inf
+
+    def conf_int(self, *, level: float = 0.95) -> Floats:
+        """Each parameter's confidence interval, as a row (low, high)."""
+        margin = quantile(checked_level(level), self.dof) * self.stderr
+        return np.column_stack((self.params - margin, self.params + margin))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What the residual tests find alarming, in plain words."""
+        notes = []
+        if self.durbin_watson is not None and self.n:
+            correlation = 1 - self.durbin_watson / 2  # its standard error is about 1/√n
+            if abs(correlation) > max(_ALARMING_CORRELATION, 2.58 / math.sqrt(self.n)):
+                advice = "" if self.errors == "hac" else ": set hac_lags and use errors='hac'"
+                notes.append(f"The errors are autocorrelated, so plain error bars mislead{advice}.")
+        if self.breusch_pagan is not None and self.breusch_pagan[1] < _ALARMING_P:
+            advice = ": give weights, or use errors='hc1'" if self.errors == "plain" else ""
+            notes.append(f"The noise varies with x, so plain error bars mislead{advice}.")
+        return tuple(notes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field as valid JSON: lists for arrays, and None for NaN and infinity."""
+        values = {name: value for name, value in vars(self).items() if name[0] != "_"}
+        values |= {"conf_int": self.conf_int(), "condition": self.condition}
+        values["warnings"] = self.warnings
+        return {name: _json_value(value) for name, value in values.items()}
+
+    def __repr__(self) -> str:
+        return report.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return report.as_html(self)
+
+
+def _covariance(reading: Reading, meat: Floats | None) -> Floats:
+    roots = reading.roots
+    if meat is not None:
+        return roots @ meat @ roots.T
+    scales = reading.table.work[reading.plan.work["scales"]]
+    return np.asarray((roots * (scales * reading.value("variance"))) @ roots.T)
+
+
+def _wald(reading: Reading, meat: Floats | None) -> float:
+    """χ² for all coefficients being 0, from their covariance."""
+    if reading.plan.spec.polynomial:  # the same hypothesis, in the well-conditioned basis
+        table = Table(reading.plan, reading.table.states.copy())
+        table.field("tally.origin")[:] = 0
+        reading = Reading(table, errors=True, roots=True)
+    kept = np.flatnonzero(~np.isnan(reading.value("params")[1:])) + 1
+    covariance = _covariance(reading, meat)[np.ix_(kept, kept)]
+    scale = np.sqrt(np.diag(covariance))
+    t = reading.value("params")[kept] / scale
+    if not np.isfinite(t).all():
+        return math.inf if np.isinf(t).any() else math.nan
+    return float(t @ np.linalg.lstsq(covariance / scale / scale[:, None], t, rcond=None)[0])
+
+
+def _log_likelihood(table: Table, rss: Any) -> Any:
+    plan, rows = table.plan, table.value("tally.count")
+    if plan.spec.decays or plan.spec.huber or plan.options.ridge:
+        return math.nan
+    log_weight = table.value("log_weight")
+    if plan.spec.windowed and table.value("weighted"):
+        log_weight = np.log(table.held_rows(FIRST_SLOT)[0][:, plan.row["weight"]]).sum()
+    return (log_weight - rows * (1 + np.log(2 * math.pi * rss / rows))) / 2
+
+
+@np.errstate(all="ignore")
+def summary_of(table: Table, errors: str) -> Summary:
+    """`table` is the caller's own, with its rows if `summary_needs_rows`."""
+    plan, reading = table.plan, Reading(table, errors=True, roots=True)
+    first, value, rows = reading.first, reading.value, table.value("tally.count")
+    params, stderr, dof, rank = (
+        value("params")[first:],
+        value("stderr")[first:],
+        value("dof"),
+        value("rank"),
+    )
+    root = reading.roots[first:] * np.sqrt(table.work[plan.work["scales"]])
+    residuals = meat = None
+    if plan.options.diagnostics:
+        residuals = Residuals(table.copy())
+        if errors != "plain":
+            meat = residuals.meat(with_lags=errors == "hac") * (
+                rows / dof if errors == "hc1" else 1
+            )
+    unknown = 0 * stderr  # NaN where a term is unidentified
+    covariance = _covariance(reading, meat)[first:, first:] + unknown + unknown[:, None]
+    if meat is not None:
+        stderr = np.sqrt(np.diag(covariance))
+    tvalues, slopes = params / stderr, rank - (1 - first)
+    if plan.options.ridge or not slopes > 0 or not dof > 0:
+        fvalue = math.nan
+    elif meat is None and not plan.spec.decays:
+        fvalue = (value("total_ss") - value("rss")) / slopes / value("variance")
+    else:
+        fvalue = _wald(reading, meat) / slopes
+    unexplained = (1 - value("r2")) * (effective_rows(table) - (1 - first)) / dof
+    likelihood = _log_likelihood(table, value("rss"))
+    known = not np.isnan(value("variance"))
+    return Summary(
+        names=plan.names,
+        params=frozen(params),
+        stderr=frozen(stderr),
+        tvalues=frozen(tvalues),
+        pvalues=frozen(2 * special().stdtr(dof, -np.abs(tvalues))),
+        cov_params=frozen(covariance),
+        errors=errors,
+        n=int(rows),
+        n_skipped=int(table.value("skipped")),
+        dof=float(dof),
+        sigma=float(np.sqrt(value("variance"))),
+        r2=float(value("r2")),
+        adj_r2=float(1 - unexplained) if dof > 0 else math.nan,
+        fvalue=float(fvalue),
+        f_pvalue=float(special().fdtrc(slopes, dof, fvalue)),
+        aic=float(2 * rank - 2 * likelihood),
+        bic=float(np.log(rows) * rank - 2 * likelihood),
+        durbin_watson=residuals and (residuals.durbin_watson() if known else math.nan),
+        breusch_pagan=residuals and (residuals.breusch_pagan() if known else (math.nan, math.nan)),
+        _root=root,
+    )

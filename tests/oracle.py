@@ -1,0 +1,100 @@
+"""Slow, obvious answers. Nothing here imports streamlsq."""
+
+import csv
+import json
+import math
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+def data_file(name):
+    if not (DATA / name).exists():
+        pytest.skip(f"the public data set {name} is not in ../shared/data")
+    return DATA / name
+
+
+def nist(name):
+    """x, y, the fit's options, and the certified values."""
+    certified = json.loads(data_file("nist/certified.json").read_text())[name]
+    with data_file(f"nist/{name}.csv").open() as file:
+        table = np.array(list(csv.reader(file))[1:], float)
+    options = {"fit_intercept": certified["intercept"], "degree": certified["degree"] or 1}
+    return table[:, 1:], table[:, 0], options, certified
+
+
+def _integers(values):
+    """Floats or ints as whole multiples of one power of two, and that unit."""
+    ratios = [Fraction(value) for value in np.asarray(values).tolist()]
+    scale = max(ratio.denominator for ratio in ratios)
+    return np.array([int(ratio * scale) for ratio in ratios], object), Fraction(1, scale)
+
+
+def exact_fit(X, y, weights=None, *, fit_intercept=True, degree=1):
+    """The parameters and the residual sum of squares, in rational arithmetic."""
+    columns = [_integers(column) for column in np.asarray(X).reshape(len(y), -1).T]
+    if degree != 1:
+        x, unit = columns[0]
+        columns = [(x**power, unit**power) for power in range(1, degree + 1)]
+    ones = _integers(np.ones(len(y)))
+    columns = [ones] * fit_intercept + columns + [_integers(y)]
+    w, w_unit = ones if weights is None else _integers(weights)
+    sums = [[(w * a).dot(b) * w_unit * ua * ub for b, ub in columns] for a, ua in columns]
+    count = len(columns) - 1
+    for j in range(count):
+        sums[j] = [value / sums[j][j] for value in sums[j]]
+        for i in range(count + 1):
+            if i != j:
+                sums[i] = [a - sums[i][j] * b for a, b in zip(sums[i], sums[j], strict=True)]
+    return [row[-1] for row in sums[:count]], sums[-1][-1]
+
+
+def digits(got, exact):
+    """Correct digits in the worst entry, up to 16."""
+    if not np.isfinite(got).all():
+        return 0.0
+    pairs = zip(np.atleast_1d(got).tolist(), map(Fraction, np.atleast_1d(exact)), strict=True)
+    worst = max(abs(Fraction(a) - b) / (abs(b) or 1) for a, b in pairs)
+    return -math.log10(max(worst, 1e-16))
+
+
+def decay_factors(times, options):
+    """Each row's share of its weight after the last row: 0 outside the window."""
+    rows_ago = np.arange(len(times))[::-1]
+    factors = np.ones(len(times))
+    for name in ("window", "halflife"):
+        span = options.get(name)
+        age = times.max() - times if isinstance(span, str) else rows_ago
+        span = float(span.removesuffix("s")) if isinstance(span, str) else span
+        if span:
+            factors *= age < span if name == "window" else 0.5 ** (age / span)
+    return factors
+
+
+def batch_fit(X, y, weights, times, options):
+    """Every estimate by dense linear algebra, for well-conditioned rows."""
+    X = X.reshape(len(y), -1)
+    d = decay_factors(times, options)
+    used = np.isfinite(X).all(axis=1) & np.isfinite(y) & (weights > 0) & (d > 0)
+    X, y, w, d = X[used], y[used], weights[used], d[used]
+    if options.get("degree", 1) != 1:
+        X = X ** np.arange(1, options["degree"] + 1)
+    intercept = options.get("fit_intercept", True)
+    Z = np.column_stack([np.ones(len(y)), X]) if intercept else X
+    A, B = (Z.T * d * w) @ Z, (Z.T * d * d * w) @ Z
+    penalty = np.diag([0.0] * intercept + [options.get("ridge", 0.0)] * X.shape[1])
+    inverse = np.linalg.inv(A + penalty)
+    params = inverse @ (Z.T @ (d * w * y))
+    rss = (d * w) @ (y - Z @ params) ** 2
+    variance = rss / (d.sum() - np.trace(inverse @ B))
+    stderr = np.sqrt(variance * np.diag(inverse @ B @ inverse))
+    total = (d * w) @ (y - intercept * np.average(y, weights=d * w)) ** 2
+    expected = {"params": params, "rss": rss, "r2": 1 - rss / total, "n": used.sum()}
+    expected["n_effective"] = d.sum() ** 2 / (d @ d)
+    if options.get("ridge"):
+        return expected | {"stderr": stderr * np.nan}
+    return expected | {"sigma": np.sqrt(variance), "stderr": stderr}
