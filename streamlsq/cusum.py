@@ -37,7 +37,7 @@ class Cusum(Saveable):
     -1
     """
 
-    __slots__ = ("_lock", "_state")
+    __slots__ = ("__weakref__", "_lock", "_state")
 
     def __init__(self, *, threshold: float = 8.0, slack: float = 0.5) -> None:
         self._lock, self._state = threading.Lock(), np.zeros(DIRECTION + 1)

@@ -19,10 +19,12 @@ from streamlsq.inputs.keys import Key, read_key, read_keys
 from streamlsq.inputs.row import is_sequence, read_advance, read_row
 from streamlsq.inputs.schema import UNSHAPED, Schema, merged, shaped
 from streamlsq.kernels.single import feed_one
+from streamlsq.kernels.state import ERROR_AT, WORK_BUFFER
 from streamlsq.least_squares import Snapshot
 from streamlsq.options import Keywords, Options
 from streamlsq.results.overview import overview_of
 from streamlsq.results.track import DEFAULT_FIELDS, Track, checked_fields, outputs_for
+from streamlsq.single_fit import not_compiled
 from streamlsq.storage.envelope import Saveable, Saved
 from streamlsq.storage.tables import table_as_saved, table_from_saved
 
@@ -43,7 +45,7 @@ class GroupedLeastSquares(Saveable, Mapping[Key, Snapshot]):
     array([1., 5.])
     """
 
-    __slots__ = ("_buffers", "_directory", "_feed_one", "_lock", "_table")
+    __slots__ = ("__weakref__", "_buffers", "_directory", "_feed_one", "_lock", "_table")
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     def __init__(self, **options: Unpack[Keywords]) -> None:
@@ -51,7 +53,7 @@ class GroupedLeastSquares(Saveable, Mapping[Key, Snapshot]):
 
     def _begin(self, keys: list[Key], table: Table) -> None:
         self._lock, self._directory, self._table = threading.Lock(), Directory(keys), table
-        self._feed_one: Any = None
+        self._feed_one: Any = not_compiled
         self._buffers: Any = None
 
     def __repr__(self) -> str:
@@ -67,6 +69,12 @@ class GroupedLeastSquares(Saveable, Mapping[Key, Snapshot]):
     def names(self) -> tuple[str, ...]:
         """The parameters' names, the intercept first where there is one."""
         return self._table.plan.names
+
+    @property
+    def n_seen(self) -> int:
+        """Every row so far, over the present keys."""
+        with self._lock:
+            return int(self._table.field("position").sum())
 
     def __len__(self) -> int:
         return len(self._directory.slots)
@@ -91,7 +99,7 @@ class GroupedLeastSquares(Saveable, Mapping[Key, Snapshot]):
 
     def _to_change(self, schema: Schema) -> Table:
         """The table, or for a new schema its successor. It ends the quick path of `update`."""
-        table, self._feed_one = self._table, None
+        table, self._feed_one = self._table, not_compiled
         table.work[table.plan.work["solved"]] = 0
         return table if schema == table.plan.schema else table.conformed(schema)
 
@@ -114,10 +122,8 @@ class GroupedLeastSquares(Saveable, Mapping[Key, Snapshot]):
             key = read_key(key)
         with self._lock:
             slot = self._directory.slots.get(key)
-            if slot is not None and self._feed_one:
-                error: float | None = self._feed_one(self._buffers, slot, x, y, weight, time)
-                if error is not None:
-                    return error
+            if slot is not None and self._feed_one(self._buffers, slot, x, y, weight, time):
+                return self._buffers[WORK_BUFFER].item(ERROR_AT)
             plan = self._table.plan
             row = read_row(plan.options, shaped(plan.schema), x, y, weight, time)
             table = self._to_change(row.schema)

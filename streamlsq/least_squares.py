@@ -1,17 +1,20 @@
 """The least-squares fit of a stream."""
 
 import math
-from typing import Any, Literal, NoReturn, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, Unpack
 
 import numpy as np
 
 from streamlsq.engine import feeding, removal
 from streamlsq.engine.plan import Floats, plan_for
-from streamlsq.engine.reading import Reading, latest_forecast
+from streamlsq.engine.reading import Reading, latest_forecast, latest_row
 from streamlsq.engine.refusals import shown_time
 from streamlsq.engine.table import FIRST_SLOT, Table
 from streamlsq.inputs.row import read_advance, read_row
 from streamlsq.inputs.schema import UNSHAPED, merged, shaped
+from streamlsq.kernels.machine.methods import CompiledMethod
+from streamlsq.kernels.single import update_method
+from streamlsq.kernels.state import SOLVED_AT
 from streamlsq.options import Keywords, Options, checked_choice
 from streamlsq.results import curve
 from streamlsq.results.intervals import interval_of
@@ -71,6 +74,9 @@ class LeastSquares(SingleFit):
     """
 
     __slots__ = ("_removal_peaks", "_zscore")
+
+    if not TYPE_CHECKING:
+        update = CompiledMethod(SingleFit.update, update_method)
 
     def __init__(self, **options: Unpack[Keywords]) -> None:
         self._begin(Table.empty(plan_for(Options.checked(options), UNSHAPED)))
@@ -174,7 +180,7 @@ class LeastSquares(SingleFit):
     def slope(self) -> float:
         """The coefficient of a line's single feature."""
         published, at = self._published, self._slope_at
-        if at and published[1] == 1.0:
+        if at and published[SOLVED_AT] == 1.0:
             return published[at]
         if not at:
             raise ValueError(f"slope needs one feature and degree 1; use coef for {self.names}")
@@ -223,6 +229,16 @@ class LeastSquares(SingleFit):
     def n(self) -> int:
         """The observations now in the fit."""
         return int(self._table.value("tally.count"))
+
+    @property
+    def n_seen(self) -> int:
+        """Every row so far, whether it was skipped, has left the window, or is in the fit."""
+        return int(self._table.value("position"))
+
+    @property
+    def latest(self) -> tuple[tuple[Any, ...], float] | None:
+        """The latest row's features and y, for live displays; None after a merge or loading."""
+        return latest_row(self._table)
 
     @property
     def n_effective(self) -> float:

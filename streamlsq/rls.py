@@ -1,7 +1,7 @@
 """The recursive least-squares filter, as a starting state of the same engine."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from streamlsq.engine.plan import plan_for
 from streamlsq.engine.table import Table
 from streamlsq.inputs.batch import read_column
 from streamlsq.inputs.schema import Schema
+from streamlsq.kernels.machine.methods import CompiledMethod
+from streamlsq.kernels.single import update_method
 from streamlsq.options import MAX_FEATURES, Options, checked_count, checked_number
 from streamlsq.single_fit import SingleFit
 from streamlsq.storage.envelope import Saved
@@ -42,6 +44,9 @@ class RLS(SingleFit):
     """
 
     __slots__ = ()
+
+    if not TYPE_CHECKING:
+        update = CompiledMethod(SingleFit.update, update_method)
 
     def __init__(
         self, n_features: int, *, forgetting: float = 1.0, delta: float = 1e-3, initial: Any = None

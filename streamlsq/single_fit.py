@@ -17,15 +17,15 @@ from streamlsq.inputs.schema import shaped
 from streamlsq.kernels.machine.spec import Spec
 from streamlsq.kernels.readers import copy_coef
 from streamlsq.kernels.single import feed_one, predict_one
+from streamlsq.kernels.state import FEEDER_AT, OPEN_AT, SOLVED_AT
 from streamlsq.results.intervals import query
 from streamlsq.results.track import DEFAULT_FIELDS, Track, checked_fields, outputs_for
 from streamlsq.storage.envelope import Saveable
 
-_OPEN, _SOLVED = 0, 1  # the first two fields of every `WORK`
 _new_array = np.empty
 
 
-def _not_compiled(*arguments: Any) -> None:
+def not_compiled(*arguments: Any) -> None:
     """Stands in for a driver until the slow path has compiled it."""
 
 
@@ -38,23 +38,29 @@ class _Exclusive:
         self._fit = fit
 
     def __enter__(self) -> Table:
-        self._fit._published[_OPEN] = 0.0
+        self._fit._published[OPEN_AT] = 0.0
         return self._fit._table
 
     def __exit__(self, *exception: object) -> None:
         self._fit._buffers = self._fit._table.buffers
-        self._fit._published[_OPEN] = 1.0
+        self._fit._published[OPEN_AT] = 1.0
 
 
-class SingleFit(Saveable):
+class _Buffered:
+    """The root class, so that `update_method` finds the buffers at a fixed place."""
+
+    __slots__ = ("_buffers",)
+    _buffers: tuple[Floats, ...]
+
+
+class SingleFit(_Buffered, Saveable):
     """Plain rows go straight to a kernel that holds the GIL, so they need no lock. All other
     changes take the lock, and batches work on a draft that then replaces the table. Readers
     copy the state in one step under the GIL, so they wait for nobody."""
 
     __slots__ = (
-        "_buffers",
+        "__weakref__",
         "_copy_coef",
-        "_feed_one",
         "_features",
         "_lock",
         "_predict_one",
@@ -65,16 +71,15 @@ class SingleFit(Saveable):
 
     def _start(self, table: Table) -> None:
         self._lock = threading.Lock()
-        self._feed_one: Any = _not_compiled
-        self._predict_one: Any = _not_compiled
-        self._copy_coef: Any = _not_compiled
+        self._predict_one: Any = not_compiled
+        self._copy_coef: Any = not_compiled
         self._table = table
         self._install(table)
 
     def _install(self, table: Table) -> None:
         plan = table.plan
         if plan.spec != self._table.plan.spec:
-            self._feed_one = self._predict_one = _not_compiled
+            self._predict_one = not_compiled
         is_line = plan.m == 2 and plan.options.degree == 1
         self._table, self._buffers, self._published, self._features, self._slope_at = (
             table,
@@ -92,18 +97,6 @@ class SingleFit(Saveable):
         """A copy of the state, without the rows that its ring holds."""
         table = self._table
         return Table(table.plan, np.frombuffer(bytearray(table.states.data)).reshape(1, -1))
-
-    def _update(self, x: Any, y: Any, weight: Any, time: Any) -> float:
-        with self._lock, self._exclusive() as table:
-            plan = table.plan
-            row = read_row(plan.options, shaped(plan.schema), x, y, weight, time)
-            if row.schema != plan.schema:
-                table = table.conformed(row.schema)
-            error = feeding.feed_row(table, 0, row)
-            if table is not self._table:
-                self._install(table)
-            self._feed_one = feed_one[table.plan.spec]
-        return error
 
     def update(self, x: Any, y: Any, *, weight: float = 1.0, time: Any = None) -> float:
         """Learn one row.
@@ -129,10 +122,19 @@ class SingleFit(Saveable):
         >>> [fit.update(x, y) for x, y in [(0, 1), (1, 3), (2, 6)]]
         [nan, nan, 1.0]
         """
-        error: float | None = self._feed_one(self._buffers, 0, x, y, weight, time)
-        if error is None:
-            return self._update(x, y, weight, time)
+        with self._lock, self._exclusive() as table:
+            plan = table.plan
+            row = read_row(plan.options, shaped(plan.schema), x, y, weight, time)
+            if row.schema != plan.schema:
+                table = table.conformed(row.schema)
+            error = feeding.feed_row(table, 0, row)
+            if table is not self._table:
+                self._install(table)
+            if not self._published[FEEDER_AT]:
+                self._published[FEEDER_AT] = feed_one.address(table.plan.spec)
         return error
+
+    _update = update  # what the compiled `update` hands anything but plain numbers to
 
     def _feed(
         self, X: Any, y: Any, weights: Any, times: Any, fields: tuple[str, ...]
@@ -221,7 +223,7 @@ class SingleFit(Saveable):
         """The intercept, 0 where there is none, and the coefficients."""
         table = self._table
         published = np.frombuffer(bytearray(table.work.data[: table.plan.work["params"].stop]))
-        if published[_SOLVED] == 1:
+        if published[SOLVED_AT] == 1:
             return published[table.plan.work["params"]]
         return np.array(Reading(self._snapshot()).value("params"))
 
@@ -231,7 +233,7 @@ class SingleFit(Saveable):
         coef = _new_array(self._features)
         if self._copy_coef(self._buffers, coef):
             return coef
-        if self._feed_one is not _not_compiled:  # only a stream of rows gains from the kernel
+        if self._published[FEEDER_AT]:  # only a stream of rows gains from the kernel
             self._copy_coef = copy_coef[Spec()]
         return self._params()[1:]
 

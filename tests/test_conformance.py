@@ -6,10 +6,10 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-
-import streamlsq
 from oracle import batch_fit
 from routes import ROUTES, Rows, by_array, by_merging
+
+import streamlsq
 from streamlsq import GroupedLeastSquares, LeastSquares
 
 # Features, and options. Cases that compile the same kernels are next to each other.

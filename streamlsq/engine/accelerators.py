@@ -8,10 +8,11 @@ from streamlsq.engine.jobs import Job
 from streamlsq.engine.plan import Floats, Plan
 from streamlsq.engine.table import NOTHING, Table
 from streamlsq.engine.threads import run_all, shares
-from streamlsq.kernels.blocks import SUMMARY, WIDE, summarise_blocks
+from streamlsq.kernels.blocks import SUMMARY, summarise_blocks
 from streamlsq.kernels.gram import COLUMN_STRIPS, STRIP, gram_side
 from streamlsq.kernels.merge import add_summaries
 from streamlsq.kernels.scan import LANES, scan_stretches
+from streamlsq.kernels.tiles import WIDE
 
 # Over the row pipeline, roughly.
 BLOCK_SPEEDUP, _LANE_SPEEDUP = 12, 4
@@ -19,7 +20,7 @@ BLOCK_SPEEDUP, _LANE_SPEEDUP = 12, 4
 
 def shortest_block(plan: Plan) -> int:
     """Below this a block's O(m³) overhead outweighs its gain."""
-    return 2 * STRIP + 4 * plan.m
+    return 64 + 4 * plan.m
 
 
 def stretches(plan: Plan, rows: int, wanted: int) -> tuple[int, int]:

@@ -6,6 +6,7 @@ they leave it the first and last rows, and whatever else they cannot vouch for.
 
 import bisect
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from streamlsq.engine.jobs import Job, jobs_of
 from streamlsq.engine.plan import Floats, Plan, Slots
 from streamlsq.engine.refusals import refusal
 from streamlsq.engine.table import FIRST_SLOT, NO_SLOTS, NOTHING, Table
-from streamlsq.engine.threads import get_threads
+from streamlsq.engine.threads import get_threads, run_all
 from streamlsq.inputs.batch import Batch
 from streamlsq.inputs.cells import Cell
 from streamlsq.inputs.row import Row
@@ -39,6 +40,7 @@ _BLOCK_ROWS = 8192
 _STRETCH_ROWS = 2048
 _ROUND_VALUES = 2**21  # input that is still in the cache when lanes read it again
 _WIDEST_IN_LANES = 130
+_KEYED_RUN_ROWS = 2**18
 _KEYED_ROWS = 2**16  # rings get room for this many rows at a time
 
 
@@ -49,8 +51,10 @@ def feed(
     plan = table.plan
     for job in jobs_of(plan, batch, outputs):
         try:
-            if len(slots) or not _can_accelerate(plan, job):
-                _feed_rows(table, job, 0, job.rows, slots[job.start :])
+            if len(slots):
+                _feed_keyed(table, job, slots[job.start :])
+            elif not _can_accelerate(plan, job):
+                _feed_rows(table, job, 0, job.rows)
             elif plan.spec.windowed:
                 _feed_window(table, job)
             else:
@@ -99,9 +103,8 @@ def feed_row(table: Table, slot: int, row: Row) -> float:
     stage(table, row)
     while True:
         buffers = table.buffers
-        error: float | None = kernel(buffers, slot, buffers, None, None, None)
-        if error is not None:
-            return error
+        if kernel(buffers, slot, buffers, None, None, None):
+            return float(table.work[table.plan.work["error"]])
         if table.work[table.plan.work["fault"]] != NO_ROOM:
             raise refusal(table, slot, None)
         table.reserve(FIRST_SLOT + slot, 1)
@@ -116,7 +119,7 @@ def _feed_rows(table: Table, job: Job, first: int, stop: int, slots: Slots = NO_
     kernel, plan = feed_rows[job.spec], table.plan
     reserves = len(slots) > 0 and plan.spec.has_ring
     length = min(int(_BETWEEN_INTERRUPTS / job.cost) + 1, _KEYED_ROWS if reserves else stop)
-    while first < stop:
+    while first < stop and not job.is_cancelled:
         end = min(first + length, stop)
         if reserves:
             table.reserve(*np.unique(slots[first:end], return_counts=True))
@@ -126,6 +129,25 @@ def _feed_rows(table: Table, job: Job, first: int, stop: int, slots: Slots = NO_
         if table.work[plan.work["fault"]] != NO_ROOM:
             raise refusal(table, slots[first] if len(slots) else 0, job.start + first)
         table.reserve(FIRST_SLOT, 1 if np.isinf(plan.most_rows) else stop - first)
+
+
+def _feed_keyed(table: Table, job: Job, slots: Slots) -> None:
+    """Fit runs of rows apart, on the thread pool, where merging them is cheap and is all it takes."""
+    plan, keys = table.plan, len(table.states)
+    runs = job.rows // max(_KEYED_RUN_ROWS, 32 * plan.m * keys) // 2 * 2
+    if not runs or job.outputs or plan.spec.has_ring or plan.options.timed:
+        _feed_rows(table, job, 0, job.rows, slots)
+        return
+
+    def fit_run(run: int) -> Table:
+        part = Table.empty(plan, keys)
+        _feed_rows(part, job, job.rows * run // runs, job.rows * (run + 1) // runs, slots)
+        return part
+
+    for first in range(0, runs, get_threads()):
+        calls = [partial(fit_run, run) for run in range(first, min(first + get_threads(), runs))]
+        for part in run_all(calls, job.rows / runs * job.cost):
+            table.add(np.arange(keys), part)
 
 
 def _can_accelerate(plan: Plan, job: Job) -> bool:

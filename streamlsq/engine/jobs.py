@@ -39,6 +39,7 @@ class Job:
         self.start, self.rows, self.outputs = start, stop - start, outputs
         self.spec = plan.spec if _NEEDS_INFERENCE.isdisjoint(outputs) else plan.inference_spec
         self.cost = plan.row_cost * (plan.m if self.spec.inference else 1)
+        self.is_cancelled = False
         self._at = at = JOB.places(plan.shape)
         self._blocks: list[NDArray[Any]] = []
         unit = UNITS[plan.options.time_unit]
@@ -76,7 +77,7 @@ class Job:
 
     def cancel(self) -> None:
         """Ask kernels that are still running on other threads to stop."""
-        self.values[self._at["cancelled"]] = 1
+        self.values[self._at["cancelled"]] = self.is_cancelled = True
 
     def rough_time(self, row: int) -> float:
         """A row's time in nanoseconds, to float64's precision."""

@@ -1,5 +1,7 @@
 """Solve the states of a table that no other thread is feeding, and evaluate the solutions."""
 
+import math
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -11,9 +13,10 @@ from streamlsq.engine.plan import Floats, Slots
 from streamlsq.engine.table import NO_SLOTS, NOTHING, Table
 from streamlsq.engine.threads import run_all, shares
 from streamlsq.inputs.batch import Batch
-from streamlsq.kernels.blocks import WIDE
 from streamlsq.kernels.gram import STRIP
 from streamlsq.kernels.readers import READING, forecast_rows, predict_rows, read_fits
+from streamlsq.times import UNITS, to_timestamp
+from streamlsq.kernels.tiles import WIDE
 
 
 class Reading:
@@ -60,13 +63,33 @@ def expectations(table: Table, batch: Batch, *, staged: bool = False) -> dict[st
     return outputs
 
 
-def latest_forecast(table: Table) -> dict[str, Floats] | None:
-    """The `expectations` of a live table's latest row, worked out from its memo if it has one."""
+def _memo(table: Table) -> Table | None:
+    """The state that a live table's latest row found, with that row staged."""
     plan, at = table.plan, table.plan.work
     if not table.work[at["remembers"]]:
         return None
-    # One copy under the GIL, so that the row and the state that it found belong together.
+    # One copy under the GIL, so that the row and the state belong together.
     memo = np.frombuffer(bytearray(table.work.data[at["memo_row"].start : at["memo"].stop]))
     before = Table(plan, memo[plan.row_size :].reshape(1, -1))
     before.work[at["row"]] = memo[: plan.row_size]
-    return expectations(before, Batch(plan.schema, 1, []), staged=True)
+    return before
+
+
+def latest_forecast(table: Table) -> dict[str, Floats] | None:
+    """The `expectations` of the latest row. No update pays for them until they are wanted."""
+    before = _memo(table)
+    return before and expectations(before, Batch(table.plan.schema, 1, []), staged=True)
+
+
+def latest_row(table: Table) -> tuple[tuple[Any, ...], float] | None:
+    if (before := _memo(table)) is None:
+        return None
+    plan, unit = table.plan, UNITS[table.plan.options.time_unit]
+    highs, lows = (before.work[plan.work[f"row.{part}"]].tolist() for part in ("high", "low"))
+    features = (
+        to_timestamp(round((Fraction(high) + Fraction(low)) * unit))
+        if kind == "timestamp" and math.isfinite(high)
+        else high
+        for kind, high, low in zip(plan.schema.kinds, highs, lows, strict=False)
+    )
+    return tuple(features), highs[-1]

@@ -15,13 +15,13 @@ def fill(span: Span, value: float) -> None:
         span[i] = value
 
 
-@part()
+@part(loops="vectorised")
 def copy(target: Span, source: Span) -> None:
     for i in range(len(target)):
         target[i] = source[i]
 
 
-@part(reorder=True)
+@part(loops="reordered")
 def inner(a: Span, b: Span, length: int, zero: Real) -> Real:
     """Σ aᵢbᵢ, from the end: in back-substitution the newest entry is the first."""
     total = zero

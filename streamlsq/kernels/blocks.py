@@ -6,28 +6,17 @@ lost. A block that stays doubtful, or that holds a refused or out-of-order row, 
 row pipeline.
 """
 
-from streamlsq.kernels.arithmetic import copy, fill, halve
+from streamlsq.kernels.arithmetic import copy, fill
 from streamlsq.kernels.factor import back_substitute, upper_row
 from streamlsq.kernels.gram import (
-    COLUMN_STRIPS,
     STRIP,
-    TILE_STRIPS,
-    add_products,
     factorise,
-    gram_side,
 )
 from streamlsq.kernels.machine.compiler import driver, part
 from streamlsq.kernels.machine.lanes import (
     Real,
     anywhere,
-    exponent_of,
-    lane_numbers,
-    lane_sum,
-    larger,
-    log,
-    power_of_two,
-    sqrt,
-    where,
+    magnitude,
 )
 from streamlsq.kernels.machine.layout import COUNT, REAL, Layout
 from streamlsq.kernels.machine.memory import Record, Span, in_lanes, viewer
@@ -35,10 +24,11 @@ from streamlsq.kernels.machine.objects import Buffers, buffer_at
 from streamlsq.kernels.machine.strided import spaced
 from streamlsq.kernels.pipeline import open_table
 from streamlsq.kernels.polynomial import move_origin, terms_of
-from streamlsq.kernels.rows import inspect, read_row, read_time
+from streamlsq.kernels.rows import TIME_LIMIT, inspect, read_row, read_time
 from streamlsq.kernels.solve import NAN
-from streamlsq.kernels.state import ROW, STATE, job_at
+from streamlsq.kernels.state import STATE, job_at
 from streamlsq.kernels.tally import stamp_of
+from streamlsq.kernels.tiles import GRAM_BUFFER, SECOND_GRAM_BUFFER, WIDE_BUFFER, sweep, wide_at
 
 SUMMARY = Layout(
     "summary",
@@ -48,27 +38,12 @@ SUMMARY = Layout(
     state=STATE,
 )
 
-# Scratch that is one strip wide.
-WIDE = Layout(
-    "wide",
-    row=ROW,
-    high=lambda shape: shape.m,
-    low=lambda shape: shape.m,
-    functional=lambda shape: shape.m,
-    fraction=REAL,  # the product of the weights is fraction·2^exponent
-    exponent=REAL,
-    mass=REAL,
-    square_mass=REAL,
-    root_decay=lambda shape: TILE_STRIPS,
-)
-summary_at, wide_at = viewer(SUMMARY), viewer(WIDE)
-WIDE_BUFFER, TILE_BUFFER, GRAM_BUFFER, SECOND_GRAM_BUFFER = range(4)
+summary_at = viewer(SUMMARY)
 
 _TOLERATED_LOSS = 32.0
 _TOLERATED_SECOND_LOSS = 1e4  # the second factor decides no coefficient
 _CORRELATED = 8.0  # features are whitened only where a pivot is this far below its column
 _ATTEMPTS = 4
-_LOG_TWO = 0.6931471805599453
 
 
 @part(inline=False)
@@ -79,118 +54,8 @@ def _in_order(rules: Record, job: Record, first: int, stop: int, zero: Real) -> 
         high, low = read_time(job, spaced(at, 1, zero), zero)
         earlier, earlier_low = read_time(job, spaced(at - 1, 1, zero), zero)
         ahead = (high - earlier) + (low - earlier_low)
-        if anywhere(~((ahead >= 0.0) & (ahead <= rules.max_gap))):
+        if anywhere(~((ahead >= 0.0) & (ahead <= rules.max_gap) & (magnitude(high) <= TIME_LIMIT))):
             return False
-    return True
-
-
-@part()
-def _count_weights(state: Record, wide: Record, weight: Real) -> None:
-    present = weight > 0.0
-    state.tally.count += lane_sum(where(present, 1.0, 0.0))
-    if anywhere(present & (weight != 1.0)):
-        state.weighted = 1.0
-        product = wide.fraction * where(present, larger(weight, 1e-300), 1.0)
-        exponent = exponent_of(product)
-        wide.fraction = product * power_of_two(-exponent)
-        wide.exponent += exponent
-
-
-def _undecayed(rules: Record, reference: Record, wide: Record, strip: int, root: Real) -> Real:
-    return root
-
-
-@part(when=lambda spec: spec.decays, otherwise=_undecayed)
-def _decayed(rules: Record, reference: Record, wide: Record, strip: int, root: Real) -> Real:
-    stamp, stamp_low = stamp_of(rules, wide.row)
-    age = (reference.stamp - stamp) + (reference.stamp_low - stamp_low)
-    root_decay = where(root > 0.0, halve(larger(age, 0.0) * (0.5 * rules.rate)), 0.0)
-    decay = root_decay * root_decay
-    wide.root_decay[strip] = root_decay
-    wide.mass += decay
-    wide.square_mass += decay * decay
-    return root * root_decay
-
-
-@part(when=lambda spec: not spec.windowed)
-def _stage(
-    rules: Record, reference: Record, dense: bool, wide: Record, tile: Span, strip: int, plain: bool
-) -> None:
-    """Write `wide.row` to the tile. A `plain` strip has only weights of 1."""
-    factor, row, last = reference.factor, wide.row, reference.terms
-    root = _decayed(rules, reference, wide, strip, row.weight if plain else sqrt(row.weight))
-    tile[strip] = root
-    columns = tile + (strip + COLUMN_STRIPS)
-    high, low = terms_of(reference, row, wide)
-    for j in range(reference.m):
-        z = (high[j] - factor.high[j]) + (low[j] - factor.low[j])
-        if rules.decays or not plain:
-            z = where(root > 0.0, z * root, 0.0)
-        if dense or j == last:
-            place = j - 1
-            for i in range(j):
-                z -= factor.upper[place] * columns[i * COLUMN_STRIPS]
-                place += last - 1 - i
-        columns[j * COLUMN_STRIPS] = z
-
-
-@part(when=lambda spec: not spec.windowed)
-def _add_tile(rules: Record, scratch: Buffers, wide: Record, strips: int) -> None:
-    tile, side = buffer_at(scratch, TILE_BUFFER), gram_side(rules.m)
-    add_products(buffer_at(scratch, GRAM_BUFFER), tile, side, strips)
-    if rules.decays:
-        columns = in_lanes(tile, STRIP)
-        for j in range(rules.m + 1):
-            for strip in range(strips):
-                columns[j * COLUMN_STRIPS + strip] *= wide.root_decay[strip]
-        add_products(buffer_at(scratch, SECOND_GRAM_BUFFER), tile, side, strips)
-
-
-@part(inline=False)
-def _sweep(
-    rules: Record,
-    job: Record,
-    rows: tuple[int, int, int],
-    reference: Record,
-    dense: bool,
-    state: Record,
-    scratch: Buffers,
-) -> bool:
-    """Count `rows` (first, how many, step) and add up their co-moments. False if any is refused."""
-    first, count, step = rows
-    wide = wide_at(rules, in_lanes(buffer_at(scratch, WIDE_BUFFER), STRIP), 0)
-    tile, row = in_lanes(buffer_at(scratch, TILE_BUFFER), STRIP), wide.row
-    fill(buffer_at(scratch, GRAM_BUFFER), 0.0)
-    fill(buffer_at(scratch, SECOND_GRAM_BUFFER), 0.0)
-    state.skipped = state.weighted = state.tally.count = 0.0
-    wide.fraction = 1.0
-    wide.exponent = wide.mass = wide.square_mass = 0.0
-    numbers, strip = lane_numbers(row.zero), 0
-    for start in range(0, count, STRIP):
-        at = min(start, count - STRIP)  # the last strip overlaps the one before
-        read_row(rules, job, spaced(first + at * step, step, numbers), row)
-        missing, fault = inspect(rules, row)
-        if rules.decays:
-            row.position = (first + at * step) + numbers * step
-        plain = at == start and not anywhere(missing | (row.weight != 1.0) | (fault != 0.0))
-        if plain:
-            state.tally.count += STRIP
-        elif anywhere(fault != 0.0):
-            return False
-        else:
-            repeated = numbers < start - at
-            state.skipped += lane_sum(where(missing & ~repeated, 1.0, 0.0))
-            row.weight = where(missing | repeated, 0.0, row.weight)
-            _count_weights(state, wide, row.weight)
-        _stage(rules, reference, dense, wide, tile, strip, plain)
-        strip += 1
-        if strip == TILE_STRIPS or start + STRIP >= count:
-            _add_tile(rules, scratch, wide, strip)
-            strip = 0
-    if state.weighted:
-        state.log_weight = lane_sum(log(wide.fraction) + _LOG_TWO * wide.exponent)
-    if rules.decays:
-        state.tally.mass, state.tally.square_mass = lane_sum(wide.mass), lane_sum(wide.square_mass)
     return True
 
 
@@ -223,7 +88,7 @@ def _centre_origin(rules: Record, reference: Record, tally: Record, work: Record
 def _only_count(
     rules: Record, job: Record, first: int, stop: int, state: Record, scratch: Buffers, work: Record
 ) -> bool:
-    usable = _sweep(rules, job, (first, stop - first, 1), work.spare, False, state, scratch)
+    usable = sweep(rules, job, (first, stop - first, 1), work.spare, False, state, scratch)
     state.tally.count = 0.0  # a window's tally comes from its own rows
     return usable
 
@@ -254,13 +119,13 @@ def _summarise(
         row.position = newest + 1 - first
         tally.stamp, tally.stamp_low = stamp_of(rules, row)
 
-    sample = min(STRIP * (2 + rules.m // 16), stop - first)
+    sample = min(64 + 2 * rules.m, stop - first)
     rows = (first, sample, (stop - first) // sample)
     if rules.decays:  # the newest rows carry the weight
         rows = (max(newest + 1 - sample, first), sample, 1)
     dense = False
     for attempt in range(_ATTEMPTS):
-        if not _sweep(rules, job, rows, reference, dense, state, scratch):
+        if not sweep(rules, job, rows, reference, dense, state, scratch):
             return False
         rows = (first, stop - first, 1)
         if tally.count == 0.0:

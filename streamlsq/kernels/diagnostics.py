@@ -43,7 +43,7 @@ def _change_of_basis(old: Record, new: Record, work: Record) -> None:
             work.change[(j + 1) * size + column] = z[j]
 
 
-@part(inline=False)
+@part(inline=False, loops="vectorised")
 def _transform(tensor: Span, work: Record) -> None:
     """Apply `work.change`, which is lower triangular, along every axis."""
     size, step = work.m + 1, 1
@@ -74,7 +74,7 @@ def rebase(rules: Record, sums: Record, tally: Record, work: Record) -> None:
     _transform(sums.steps, work)
 
 
-@part()
+@part(loops="vectorised")
 def _add_outer(total: Span, scale: float, left: Span, right: Span) -> None:
     for i in range(len(left)):
         target, entry = total + i * len(right), scale * left[i]

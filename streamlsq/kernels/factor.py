@@ -15,7 +15,7 @@ def upper_row(factor: Record, i: int) -> Span:
     return row
 
 
-@part()
+@part(loops="vectorised")
 def rotate(factor: Record, z: Span, weight: Real, first: int) -> None:
     """Add weight·zzᵀ to UᵀDU, z being 0 before column `first`. Overwrites z; O(m²).
 
@@ -93,7 +93,7 @@ def scale_weights(factor: Record, scale: Real) -> None:
         pivots[j] *= scale
 
 
-@part()
+@part(loops="vectorised")
 def whiten(factor: Record, z: Span, columns: int) -> None:
     """Replace the first `columns` entries of z by U⁻ᵀz."""
     for j in range(columns - 1):
@@ -102,7 +102,7 @@ def whiten(factor: Record, z: Span, columns: int) -> None:
             rest[i] -= entry * row[i]
 
 
-@part()
+@part(loops="vectorised")
 def unwhiten(factor: Record, z: Span, first: int) -> None:
     """Replace z, which is 0 before column `first`, by Uᵀz."""
     for j in range(factor.terms - 1, first - 1, -1):

@@ -1,20 +1,19 @@
 """Co-moments of a tile of rows, and their factor.
 
-A tile holds a column per term, 32 rows to a *strip*. Column 0 is √w and the rest are the
+A tile holds a column per term, 16 rows to a *strip*. Column 0 is √w and the rest are the
 rows' whitened deviations from a reference, times √w.
 """
 
 from streamlsq.kernels.arithmetic import fill, split_sum
 from streamlsq.kernels.factor import unwhiten, upper_row
 from streamlsq.kernels.machine.compiler import part
-from streamlsq.kernels.machine.lanes import lane_sum
+from streamlsq.kernels.machine.lanes import REGISTER_LANES, lane_sum
 from streamlsq.kernels.machine.memory import Record, Span, in_lanes
 
-STRIP = 32
-TILE_STRIPS = 8
+STRIP = 16
+TILE_STRIPS = 16
 COLUMN_STRIPS = TILE_STRIPS + 1  # a power of two would map every column to the same cache sets
-_REGISTER = 4
-_COLUMN_REGISTERS = COLUMN_STRIPS * STRIP // _REGISTER
+_COLUMN_REGISTERS = COLUMN_STRIPS * STRIP // REGISTER_LANES
 
 _LOST = 1e-13  # a pivot this far below its column's sum of squares is rounding
 _NEGLIGIBLE = 1e-24  # a whitened column this small is the data's own rounding
@@ -36,14 +35,14 @@ def _add_three(target: Span, first: Span, second: Span, third: Span) -> None:
 @part(inline=False)
 def add_products(gram: Span, tile: Span, side: int, strips: int) -> None:
     """Add tileᵀ·tile to the upper triangle of `gram`, nine sums at a time in registers."""
-    columns, apart = in_lanes(tile, _REGISTER), _COLUMN_REGISTERS
-    zero = in_lanes(tile, _REGISTER)[0] * 0.0
+    columns, apart = in_lanes(tile, REGISTER_LANES), _COLUMN_REGISTERS
+    zero = in_lanes(tile, REGISTER_LANES)[0] * 0.0
     for i in range(0, side, 3):
         left = columns + i * apart
         for j in range(i, side, 3):
             right = columns + j * apart
             s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = zero
-            for r in range(strips * (STRIP // _REGISTER)):
+            for r in range(strips * (STRIP // REGISTER_LANES)):
                 a0, a1, a2 = left[r], left[r + apart], left[r + 2 * apart]
                 b = right[r]
                 s00, s10, s20 = s00 + a0 * b, s10 + a1 * b, s20 + a2 * b
@@ -56,7 +55,7 @@ def add_products(gram: Span, tile: Span, side: int, strips: int) -> None:
             _add_three(gram + ((i + 2) * side + j), s20, s21, s22)
 
 
-@part(inline=False)
+@part(inline=False, loops="vectorised")
 def factorise(gram: Span, reference: Record, factor: Record, work: Record) -> float:
     """Turn co-moments about `reference` into `factor`. Overwrites `gram`; O(m³).
 

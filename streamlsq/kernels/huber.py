@@ -27,7 +27,7 @@ def _share(rules: Record, size: float, median: float) -> float:
     return float(larger(limit / size, 1e-100) if size > limit > 0.0 else 1.0)
 
 
-@part(inline=False)
+@part(inline=False, loops="vectorised")
 def _remember(robust: Record, size: float, rest: Span) -> None:
     """Replace the oldest recent error. Two passes with no branch keep the ranking sorted."""
     place = robust.errors & (RECENT_ERRORS - 1)

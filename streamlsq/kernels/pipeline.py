@@ -8,8 +8,8 @@ from streamlsq.kernels.emit import emit_fit, emit_forecast
 from streamlsq.kernels.huber import reweight, warm_up
 from streamlsq.kernels.inference import assess
 from streamlsq.kernels.machine.compiler import driver, part
-from streamlsq.kernels.machine.lanes import anywhere, log
-from streamlsq.kernels.machine.memory import Record, Span
+from streamlsq.kernels.machine.lanes import log
+from streamlsq.kernels.machine.memory import Record, Span, prefetch
 from streamlsq.kernels.machine.objects import Buffers, Object, array_length, buffer_at, index_at
 from streamlsq.kernels.ring import hold, holds_rows
 from streamlsq.kernels.rows import NO_ROOM, admit, read_row
@@ -83,9 +83,7 @@ def step(
     if holds_rows(rules, state) and state.ring.held + 1 >= state.ring.capacity:
         work.fault = NO_ROOM
         return False
-    fault = admit(rules, state, row)
-    if anywhere(fault != 0.0):
-        work.fault = fault
+    if not admit(rules, state, row, work):
         return False
     if rules.span_is_time:
         evict(rules, table, job, state, work)
@@ -109,12 +107,19 @@ def step(
         fold(rules, table, state, False, work)
 
     work.solved = 0
-    if job.after:
+    if job.after or work.remembers:
         solve(rules, state, work)
         assess(rules, tally, work)
         work.solved = slot + 1
         emit_fit(rules, job, rows, tally, work)
     return True
+
+
+@part()
+def _prefetch_state(state: Record) -> None:
+    prefetch(state.values)
+    prefetch(state.values + 8)
+    prefetch(state.tally.factor.upper)
 
 
 @driver()
@@ -127,9 +132,12 @@ def feed_rows(table: Buffers, batch: Span, slots: Object, first: int, stop: int)
     job = job_at(rules, batch, 0)
     keyed = array_length(slots) > 0
     for index in range(first, stop):
-        slot = index_at(slots, index) if keyed else 0
+        slot = 0
+        if keyed:
+            slot = index_at(slots, index)
+            _prefetch_state(state_at(rules, states, index_at(slots, min(index + 12, stop - 1))))
         if index == job.rows - 1 and not keyed:  # leave the fit ready to be read
-            work.remembers = job.after = 1
+            work.remembers = 1
         read_row(rules, job, index, work.row)
         if not step(rules, table, job, index, state_at(rules, states, slot), slot, work):
             return index
@@ -145,7 +153,6 @@ def check_rows(table: Buffers, batch: Span, slots: Object, first: int, stop: int
     for index in range(first, stop):
         read_row(rules, job, index, work.row)
         state = state_at(rules, states, index_at(slots, index) if keyed else 0)
-        work.fault = admit(rules, state, work.row)
-        if work.fault:
+        if not admit(rules, state, work.row, work):
             return index
     return stop

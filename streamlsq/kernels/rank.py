@@ -31,7 +31,7 @@ def _noise_per_square(tally: Record) -> Real:
     return ROUNDING * (tally.mass if tally.decays else tally.count)
 
 
-@part()
+@part(loops="vectorised")
 def screen(rules: Record, tally: Record, factor: Record, work: Record) -> tuple[Mask, Mask]:
     """Whether any term might fail the test, and whether any comes near that. O(m²).
 

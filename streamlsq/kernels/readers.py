@@ -1,7 +1,6 @@
 """Drivers that read fits and leave their tallies as they are."""
 
 from streamlsq.kernels.arithmetic import copy
-from streamlsq.kernels.blocks import wide_at
 from streamlsq.kernels.diagnostics import fold
 from streamlsq.kernels.emit import emit_forecast, put
 from streamlsq.kernels.gram import STRIP
@@ -16,6 +15,7 @@ from streamlsq.kernels.rows import read_cell, read_columns
 from streamlsq.kernels.solve import forecast, publish
 from streamlsq.kernels.state import WEIGHT_COLUMN, job_at, state_at
 from streamlsq.kernels.tally import pending_decay
+from streamlsq.kernels.tiles import wide_at
 
 READING = Layout(
     "reading",

@@ -16,7 +16,12 @@ from streamlsq.kernels.machine.lanes import (
     where,
 )
 from streamlsq.kernels.machine.memory import Record
-from streamlsq.kernels.machine.strided import load_float32, load_float64, load_int64
+from streamlsq.kernels.machine.strided import (
+    load_float32,
+    load_float64,
+    load_lower_half,
+    load_upper_half,
+)
 from streamlsq.kernels.solve import NAN
 from streamlsq.kernels.state import (
     FIRST_FEATURE_COLUMN,
@@ -47,12 +52,13 @@ def _read_converted(column: Record, length: int, rows: Any) -> tuple[Real, Real]
     if column.kind == FLOAT32:
         value = load_float32(column.address, column.stride, length, rows)
         return value, value * 0.0
-    upper, lower = load_int64(column.address, column.stride, length, rows)
+    upper = load_upper_half(column.address, column.stride, length, rows)
+    lower = load_lower_half(column.address, column.stride, length, rows)
     if column.kind == TICKS:
-        upper = where((upper == -(2.0**31)) & (lower == -(2.0**31)), NAN, upper)
+        upper = where((upper == -(2.0**31)) & (lower == 0.0), NAN, upper)
     elif column.kind == UINT64:
         upper = where(upper < 0.0, upper + 2.0**32, upper)
-    high, low = split_sum(upper * 2.0**32, lower + 2.0**31)
+    high, low = split_sum(upper * 2.0**32, lower)
     return rescale(high, low, column.scale, column.scale_low)
 
 
@@ -96,51 +102,73 @@ def read_row(rules: Record, job: Record, rows: Any, row: Record) -> None:
     read_columns(job, rows, row, row.features + 1)
 
 
-@part()
+@part(inline=False)
 def inspect(rules: Record, row: Record) -> tuple[Mask, Real]:
     """Whether a row is missing, and the fault for which it is refused, or 0."""
     weight, y = row.weight, row.high[row.features]
     gaps = weight * 0.0 + y * 0.0  # NaN where anything is NaN or infinite
-    largest = row.zero
+    largest = fault = row.zero
     for j in range(row.features):
         gaps += row.high[j] * 0.0
         largest = larger(magnitude(row.high[j]), largest)
-    fault = row.zero
     if rules.timed:
         gaps += row.time * 0.0
-        too_large = (magnitude(row.time) > TIME_LIMIT) & (row.time * 0.0 == 0.0)
-        fault = where(too_large, TIME_TOO_LARGE, fault)
-    missing = gaps != 0.0
-    too_large = (largest > rules.x_limit) | (magnitude(y) > rules.y_limit)
-    bad_weight = (weight < 0.0) | (weight > WEIGHT_LIMIT)
-    if anywhere(missing | too_large | bad_weight):
-        fault = where(too_large & ~missing, TOO_LARGE, fault)
-        fault = where(bad_weight & (weight * 0.0 == 0.0), BAD_WEIGHT, fault)
-        if rules.refuses_missing:
-            fault = where(missing, MISSING, fault)
-    if rules.least_decay:
-        # RLS learns nothing from a silent input, so its decay stays pending.
-        row.weight = where(largest == 0.0, 0.0, weight)
-    return missing, fault
+        fault = where(magnitude(row.time) + row.time * 0.0 > TIME_LIMIT, TIME_TOO_LARGE, fault)
+    too_large = (largest + gaps > rules.x_limit) | (magnitude(y) + gaps > rules.y_limit)
+    fault = where(too_large, TOO_LARGE, fault)
+    finite_weight = weight + weight * 0.0
+    fault = where((finite_weight < 0.0) | (finite_weight > WEIGHT_LIMIT), BAD_WEIGHT, fault)
+    fault = where((gaps != 0.0) & (rules.refuses_missing > 0), MISSING, fault)
+    # RLS learns nothing from a silent input, so its decay stays pending.
+    row.weight = where((largest == 0.0) & (rules.least_decay > 0.0), 0.0, weight)
+    return gaps != 0.0, fault
 
 
 @part()
-def admit(rules: Record, state: Record, row: Record) -> Real:
-    """Zero a skipped row's weight and move the clock, unless the returned fault is not 0."""
-    skipped, fault = inspect(rules, row)
+def is_ordinary(squares: Real, weight: Real, limit: float) -> bool:
+    """A quick way to be sure that `inspect` would find nothing in these values."""
+    fine = (squares <= limit * limit) & (weight >= 0.0) & (weight <= WEIGHT_LIMIT)
+    return not anywhere(~fine)
+
+
+@part()
+def needs_inspection(rules: Record, row: Record) -> bool:
+    squares = row.zero
+    for j in range(row.features):
+        squares += row.high[j] * row.high[j]
+    if rules.least_decay and anywhere(squares == 0.0):
+        return True
+    if rules.timed and anywhere(~(magnitude(row.time) <= TIME_LIMIT)):
+        return True
+    y = row.high[row.features]
+    return not is_ordinary(squares + y * y, row.weight, rules.x_limit)
+
+
+@part(inline=False)
+def _admit_in_time(rules: Record, state: Record, row: Record, missing: Mask, fault: Real) -> tuple[Mask, Real]:
+    ahead = (row.time - state.clock) + (row.time_low - state.clock_low)  # NaN at first
+    beyond = ahead > rules.max_gap
+    late = (-ahead >= rules.late_span) & (row.weight > 0.0) & ~missing
+    fault = where(beyond & (rules.refuses_missing > 0), BEYOND_GAP, fault)
+    fault = where(late & (rules.refuses_late > 0), LATE, fault)
+    moves = (row.time * 0.0 == 0.0) & ~(ahead <= 0.0) & ~beyond & (fault == 0.0)
+    state.clock = where(moves, row.time, state.clock)
+    state.clock_low = where(moves, row.time_low, state.clock_low)
+    return missing | beyond | late, fault
+
+
+@part()
+def admit(rules: Record, state: Record, row: Record, work: Record) -> bool:
+    """Zero a skipped row's weight and move the clock; or set `work.fault`, and return False."""
+    unusual = needs_inspection(rules, row)
+    if not (unusual or rules.timed):
+        return True
+    skipped, fault = inspect(rules, row) if unusual else (row.zero != 0.0, row.zero)
     if rules.timed:
-        ahead = (row.time - state.clock) + (row.time_low - state.clock_low)  # NaN at first
-        beyond = ahead > rules.max_gap
-        late = (-ahead >= rules.late_span) & (row.weight > 0.0) & ~skipped
-        if rules.refuses_missing:
-            fault = where(beyond, BEYOND_GAP, fault)
-        if rules.refuses_late:
-            fault = where(late, LATE, fault)
-        skipped |= beyond | late
-        moves = (row.time * 0.0 == 0.0) & ~(ahead <= 0.0) & ~beyond & (fault == 0.0)
-        state.clock = where(moves, row.time, state.clock)
-        state.clock_low = where(moves, row.time_low, state.clock_low)
-    if anywhere(skipped) and not anywhere(fault != 0.0):
-        state.skipped += where(skipped, 1.0, 0.0)
-        row.weight = where(skipped, 0.0, row.weight)
-    return fault
+        skipped, fault = _admit_in_time(rules, state, row, skipped, fault)
+    if anywhere(fault != 0.0):
+        work.fault = fault
+        return False
+    state.skipped += where(skipped, 1.0, 0.0)
+    row.weight = where(skipped, 0.0, row.weight)
+    return True

@@ -4,15 +4,17 @@ States merge, so block summaries give each stretch its starting state. The stret
 through the row pipeline side by side, one in each vector lane.
 """
 
-from streamlsq.kernels.machine.compiler import driver
-from streamlsq.kernels.machine.memory import Span, in_lanes
+from streamlsq.kernels.machine.compiler import driver, part
+from streamlsq.kernels.machine.memory import Record, Span, in_lanes
 from streamlsq.kernels.machine.objects import Buffers, buffer_at
-from streamlsq.kernels.machine.strided import spaced
+from streamlsq.kernels.machine.strided import prefetch_address, spaced
 from streamlsq.kernels.pipeline import step
 from streamlsq.kernels.rows import read_row
 from streamlsq.kernels.state import (
+    FIRST_FEATURE_COLUMN,
     STATES_BUFFER,
     WORK_BUFFER,
+    column_at,
     job_at,
     rules_of,
     state_at,
@@ -24,6 +26,15 @@ LANES = 8
 
 # Rebuilding windows this often costs more than the row pipeline's checkpoints would.
 _RETRACE_BUDGET = 3 * LANES
+
+
+@part()
+def _prefetch(job: Record, index: int, length: int) -> None:
+    """The processor cannot follow so many streams. Lanes take turns, a cache line each."""
+    for j in range(job.features + 1):
+        column = column_at(job, job.columns, FIRST_FEATURE_COLUMN + j)
+        lane = (index * (column.stride >> 3) + j) & (LANES - 1)
+        prefetch_address(column.address + (index + 2 + lane * length) * column.stride + 256)
 
 
 @driver()
@@ -47,7 +58,8 @@ def scan_stretches(table: Buffers, batch: Span, seeds: Span, first: int, length:
         for index in range(start, start + length):
             rows = spaced(index, length, state.zero)
             read_row(rules, job, rows, work.row)
+            _prefetch(job, index, length)
             step(rules, table, job, rows, state, 0, work)
-            if job.cancelled or (rules.windowed and work.retraced > _RETRACE_BUDGET * length):
+            if job.cancelled[0] or (rules.windowed and work.retraced > _RETRACE_BUDGET * length):
                 return False
     return True

@@ -5,14 +5,20 @@ from streamlsq.kernels.machine.memory import Record
 from streamlsq.kernels.machine.objects import (
     Buffers,
     Object,
+    argument,
     array_dimensions,
     array_dtype,
     array_item,
     array_length,
+    call_feeder,
+    call_plain_update,
+    first_slot,
     float_value,
     identity,
     int_value,
     list_item,
+    new_float,
+    object_at,
     sequence_length,
     tuple_item,
     type_identity,
@@ -80,8 +86,8 @@ def _take_row(
 @driver(holds_gil=True)
 def feed_one(
     table: Buffers, slot: int, x: Object, y: Object, weight: Object, time: Object
-) -> float | None:
-    """Learn a row and return its forecast error, or None having changed nothing.
+) -> bool:
+    """Learn a row, leaving its forecast error in `work.error`; or decline, changing nothing.
 
     With `table` itself as x, the row is the one that Python has written to `work.row`.
     """
@@ -89,11 +95,31 @@ def feed_one(
     if identity(x) != identity(table) and not (
         work.open and _take_row(rules, x, y, weight, time, work.row)
     ):
-        return None
+        return False
     work.remembers = 1
-    if step(rules, table, rules.single_row, 0, state_at(rules, states, slot), slot, work):
-        return float(work.error)
-    return None
+    return step(rules, table, rules.single_row, 0, state_at(rules, states, slot), slot, work)
+
+
+@driver(holds_gil=True)
+def update_method(fit: Object, arguments: Object, count: int, keywords: Object) -> Object:
+    """``fit.update`` as CPython calls it. It reads only what lies alike for every spec."""
+    table = first_slot(fit)
+    if count != 2 or not identity(table):
+        return call_plain_update(fit, arguments, count, keywords)
+    rules, _, work = open_table(table)
+    weight, time, known = object_at(rules.one), object_at(rules.none), work.feeder > 0
+    for index in range(sequence_length(keywords) if identity(keywords) else 0):
+        name = identity(tuple_item(keywords, index))
+        if name == rules.weight_name:
+            weight = argument(arguments, 2 + index)
+        elif name == rules.time_name:
+            time = argument(arguments, 2 + index)
+        else:
+            known = False
+    x, y = argument(arguments, 0), argument(arguments, 1)
+    if known and call_feeder(work.feeder, table, 0, x, y, weight, time):
+        return new_float(work.error)
+    return call_plain_update(fit, arguments, count, keywords)
 
 
 @driver(holds_gil=True)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from streamlsq.kernels.machine.layout import COUNT, REAL, Layout, Shape, When
+from streamlsq.kernels.machine.layout import COUNT, REAL, ConstantLayout, Layout, Shape, When
 from streamlsq.kernels.machine.memory import viewer
 from streamlsq.kernels.machine.objects import KNOWN_OBJECTS, first_record
 from streamlsq.kernels.machine.spec import Spec
@@ -109,7 +109,7 @@ STATE = Layout(
 )
 
 # One input column. Its values are multiplied by scale + scale_low.
-COLUMN = Layout("column", address=COUNT, stride=COUNT, kind=COUNT, scale=REAL, scale_low=REAL)
+COLUMN = ConstantLayout("column", address=COUNT, stride=COUNT, kind=COUNT, scale=REAL, scale_low=REAL)
 ABSENT, FLOAT64, FLOAT32, INT64, UINT64, TICKS = range(6)  # TICKS: int64 whose least value is NaT
 WEIGHT_COLUMN, TIME_COLUMN, FIRST_FEATURE_COLUMN = range(3)
 
@@ -117,10 +117,10 @@ BEFORE_ROW = ("forecast", "error", "deviation", "dof")
 AFTER_ROW = ("params", "stderr", "sigma", "r2", "n", "fitted")
 
 # A batch: where its rows are, and where each wanted result goes (0 if it is not wanted).
-JOB = Layout(
+JOB = ConstantLayout(
     "job",
     rows=COUNT,
-    cancelled=COUNT,
+    cancelled=lambda shape: 1,  # another thread sets it
     in_seconds=COUNT,  # whether times are numbers of seconds, not ticks
     before=COUNT,  # whether anything in BEFORE_ROW is wanted
     after=COUNT,
@@ -128,10 +128,11 @@ JOB = Layout(
     columns=lambda shape: COLUMN.size(shape) * (shape.features + 3),
 )
 
-RULES = Layout(
+RULES = ConstantLayout(
     "rules",
     Spec._fields[2:],
     width=COUNT,  # m; it must come first
+    **dict.fromkeys(KNOWN_OBJECTS, COUNT),
     intercept=COUNT,
     ridge=REAL,
     adjusted=COUNT,  # whether the factor to solve differs from the one that is kept
@@ -159,22 +160,22 @@ RULES = Layout(
     takes_numbers=COUNT,  # whether x may be plain numbers
     takes_seconds=COUNT,  # whether time may be
     single_row=JOB,
-    **dict.fromkeys(KNOWN_OBJECTS, COUNT),
 )
 
 WORK = Layout(
     "work",
     ("windowed",),
-    open=COUNT,  # 0 while another thread is feeding, or once the table is replaced
+    open=REAL,  # 0 while another thread is feeding, or once the table is replaced
     solved=COUNT,  # 1 + the slot whose solution is here, or 0
     fault=REAL,
     retraced=COUNT,  # steps that lanes have spent on rebuilding windows
     remembers=COUNT,  # whether to keep `row`, and the state that it found, as the memo
+    error=REAL,
+    feeder=COUNT,  # the address of `feed_one` for this spec, once it is compiled
     params=_per_column,  # intercept first, even where it is fixed at 0
     coef=_per_column,  # of the terms as kept: 0 where unidentified
     kept=_per_column,
     unready=REAL,  # 0, or NaN to add to every estimate
-    error=REAL,
     row=ROW,
     other_row=ROW,
     high=_per_column,
@@ -207,3 +208,6 @@ WORK = Layout(
 rules_of = first_record(RULES)
 column_at, job_at, row_at = viewer(COLUMN), viewer(JOB), viewer(ROW)
 state_at, tally_at, work_at = viewer(STATE), viewer(TALLY), viewer(WORK)
+
+# The numbers that open a `WORK` lie alike for every spec.
+OPEN_AT, SOLVED_AT, ERROR_AT, FEEDER_AT = map(list(WORK.kinds).index, ("open", "solved", "error", "feeder"))

@@ -4,7 +4,7 @@ from streamlsq.kernels.arithmetic import fill
 from streamlsq.kernels.machine.compiler import part
 from streamlsq.kernels.machine.lanes import Mask, Real, anywhere, larger, where
 from streamlsq.kernels.machine.memory import Record
-from streamlsq.kernels.rows import inspect, read_row
+from streamlsq.kernels.rows import inspect, needs_inspection, read_row
 from streamlsq.kernels.tally import observe
 from streamlsq.kernels.window import has_expired, reset_guard, withdraw
 
@@ -14,8 +14,9 @@ def _recall(rules: Record, job: Record, state: Record, index: Real, work: Record
     """Read an earlier row into `other_row`, and say whether it has expired."""
     row = work.other_row
     read_row(rules, job, index, row)
-    missing = inspect(rules, row)[0]
-    row.weight = where(missing, 0.0, row.weight)
+    if needs_inspection(rules, row):
+        missing = inspect(rules, row)[0]
+        row.weight = where(missing, 0.0, row.weight)
     row.position = index + 1.0  # in lanes, positions count from the start of the input
     return has_expired(rules, state, row)
 
@@ -25,7 +26,7 @@ def retrace(rules: Record, job: Record, state: Record, work: Record) -> None:
     """Rebuild every lane's tally from the rows in its window. O(window·m²)."""
     fill(state.tally.values, 0.0)
     tail, row = state.position, work.other_row
-    while not job.cancelled:
+    while not job.cancelled[0]:
         inside = ~_recall(rules, job, state, larger(tail - 1.0, 0.0), work) & (tail > 0.0)
         if not anywhere(inside):
             break

@@ -13,7 +13,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def _figure(value: float, digits: int = 6) -> str:
+def figure(value: float, digits: int = 6) -> str:
     return "-" if math.isnan(value) else f"{value:.{digits}g}"
 
 
@@ -21,7 +21,7 @@ def _rows(summary: Any) -> list[tuple[str, ...]]:
     low, high = summary.conf_int().T
     columns = (summary.params, summary.stderr, summary.tvalues, summary.pvalues, low, high)
     return [
-        (printable(name), *map(_figure, values, (8, 4, 4, 3, 6, 6)))
+        (printable(name), *map(figure, values, (8, 4, 4, 3, 6, 6)))
         for name, *values in zip(summary.names, *columns, strict=True)
     ]
 
@@ -30,19 +30,19 @@ def _facts(summary: Any) -> list[str]:
     facts = {
         "n": f"{summary.n:,}" + (f" ({summary.n_skipped:,} skipped)" if summary.n_skipped else ""),
         "dof": f"{summary.dof:,.1f}".removesuffix(".0"),
-        "sigma": _figure(summary.sigma),
+        "sigma": figure(summary.sigma),
         "errors": summary.errors,
-        "R²": _figure(summary.r2),
-        "adjusted R²": _figure(summary.adj_r2),
-        "F": f"{_figure(summary.fvalue, 4)} (p {_figure(summary.f_pvalue, 3)})",
-        "condition": _figure(summary.condition, 3),
-        "AIC": _figure(summary.aic),
-        "BIC": _figure(summary.bic),
+        "R²": figure(summary.r2),
+        "adjusted R²": figure(summary.adj_r2),
+        "F": f"{figure(summary.fvalue, 4)} (p {figure(summary.f_pvalue, 3)})",
+        "condition": figure(summary.condition, 3),
+        "AIC": figure(summary.aic),
+        "BIC": figure(summary.bic),
     }
     if summary.breusch_pagan is not None:
         statistic, p = summary.breusch_pagan
-        facts["Durbin-Watson"] = _figure(summary.durbin_watson, 4)
-        facts["Breusch-Pagan"] = f"{_figure(statistic, 4)} (p {_figure(p, 3)})"
+        facts["Durbin-Watson"] = figure(summary.durbin_watson, 4)
+        facts["Breusch-Pagan"] = f"{figure(statistic, 4)} (p {figure(p, 3)})"
     shown = [f"{name} {value}" for name, value in facts.items() if value not in ("-", "- (p -)")]
     starts = range(0, len(shown), _FACTS_PER_LINE)
     return ["   ".join(shown[start : start + _FACTS_PER_LINE]) for start in starts]

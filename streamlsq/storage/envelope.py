@@ -100,7 +100,7 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
 class Saveable:
     """Saving, pickling and copying, for a class that can describe itself as a `Saved`."""
 
-    __slots__ = ("__weakref__",)
+    __slots__ = ()
 
     def _saved(self) -> Saved:
         raise NotImplementedError

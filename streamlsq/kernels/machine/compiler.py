@@ -6,9 +6,10 @@ import inspect
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 import numba
+from llvmlite import ir
 from numba.core import caching, codegen, compiler, config, cpu, imputils, types
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
@@ -16,6 +17,8 @@ from numba.core.typing import templates
 from streamlsq.kernels.machine.spec import Spec
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_INT32 = ir.IntType(32)
 
 
 def builtin(function: Function, typer: Callable[..., Any], lower: Callable[..., Any]) -> Function:
@@ -32,11 +35,34 @@ def builtin(function: Function, typer: Callable[..., Any], lower: Callable[..., 
     return function
 
 
+def _restrain_loops(module: Any, vectorise: bool) -> None:
+    """Most loops here are short, so LLVM's many versions of each cost time and gain none."""
+    hints = [["llvm.loop.unroll.runtime.disable"], ["llvm.loop.interleave.count", _INT32(1)]]
+    if not vectorise:
+        hints.append(["llvm.loop.vectorize.width", _INT32(1)])
+    nodes = [module.add_metadata(hint) for hint in hints]
+    for function in module.functions:
+        seen = set()
+        for block in function.blocks:
+            seen.add(block.name)
+            targets = [item for item in block.terminator.operands if isinstance(item, ir.Block)]
+            if any(target.name in seen for target in targets):
+                loop = module.add_metadata([function.name + block.name])
+                loop.operands = (loop, *nodes)  # LLVM knows a loop's node by this self-reference
+                block.terminator.set_metadata("llvm.loop", loop)
+
+
 class _PartLibrary(codegen.JITCodeLibrary):
     """LLVM code that is only ever linked into a driver.
 
     numba would optimise and assemble every part on its own, which triples the compile time.
     """
+
+    vectorise = False
+
+    def add_ir_module(self, module: Any) -> None:
+        _restrain_loops(module, self.vectorise)
+        super().add_ir_module(module)
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -48,16 +74,17 @@ class _PartLibrary(codegen.JITCodeLibrary):
         self._finalized = True
 
 
-def _compile_part(function: Any, args: tuple[Any, ...], inline: bool, reorder: bool) -> Any:
+def _compile_part(function: Any, args: tuple[Any, ...], inline: bool, loops: str) -> Any:
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.no_rewrites = True
     flags.nrt = False
     flags.error_model = "numpy"
     flags.forceinline = inline
-    flags.fastmath = cpu.FastMathOptions({"contract", "reassoc"} if reorder else {"contract"})
+    flags.fastmath = cpu.FastMathOptions({"contract", "reassoc"} if loops == "reordered" else {"contract"})
     context = cpu_target.target_context
     library = _PartLibrary(context.codegen(), function.__name__)
+    library.vectorise = loops != "plain"
     return compiler.compile_internal(
         cpu_target.typing_context, context, library, function, args, None, flags, {}
     )
@@ -68,20 +95,20 @@ def part(
     when: Callable[[Spec], bool] | None = None,
     otherwise: Callable[..., Any] | None = None,
     inline: bool = True,
-    reorder: bool = False,
+    loops: Literal["plain", "vectorised", "reordered"] = "plain",
 ) -> Callable[[Function], Function]:
     """Declare a function that kernels call, compiled once per combination of argument types.
 
     Where `when` is false of the first argument's spec the part is never compiled: the call
-    goes to `otherwise`, or does nothing. `reorder` lets sums be vectorised, which would erase
-    two-double arithmetic.
+    goes to `otherwise`, or does nothing. Only "reordered" `loops` can vectorise a sum, and
+    they would erase two-double arithmetic.
     """
 
     def declare(function: Function) -> Function:
         @functools.cache
         def compiled(*args: Any) -> Any:
             chosen = function if when is None or when(args[0].spec) else otherwise
-            return chosen and _compile_part(chosen, args, inline, reorder)
+            return chosen and _compile_part(chosen, args, inline, loops)
 
         def typer(*args: Any) -> Any:
             result = compiled(*args)
@@ -132,15 +159,22 @@ class Driver:
         self._function = cast("FunctionType", function)
         self._holds_gil = holds_gil
         self._entry_points: dict[Spec, Callable[..., Any]] = {}
-        self._dispatchers: list[Any] = []  # they own the machine code
+        self._results: dict[Spec, Any] = {}  # they own the machine code
 
     def __getitem__(self, spec: Spec) -> Callable[..., Any]:
         try:
             return self._entry_points[spec]
         except KeyError:
-            return self._entry_points.setdefault(spec, self._compile(spec))
+            result = self._results.setdefault(spec, self._compile(spec))
+            return self._entry_points.setdefault(spec, result.entry_point)
 
-    def _compile(self, spec: Spec) -> Callable[..., Any]:
+    def address(self, spec: Spec) -> int:
+        """Where C code can call a driver that holds the GIL."""
+        self[spec]
+        result = self._results[spec]
+        return int(result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name))
+
+    def _compile(self, spec: Spec) -> Any:
         original = self._function
         function = FunctionType(original.__code__, original.__globals__)
         # One name per spec and source version, or concurrent cold starts swap cache files.
@@ -150,7 +184,7 @@ class Driver:
             nogil=not self._holds_gil,
             fastmath={"contract"},
             error_model="numpy",
-            no_cfunc_wrapper=True,
+            no_cfunc_wrapper=not self._holds_gil,
             no_rewrites=True,
             _nrt=False,
         )
@@ -158,10 +192,10 @@ class Driver:
             dispatcher._cache = _DriverCache(function)
         except RuntimeError:  # no writable folder
             dispatcher._cache = caching.NullCache()
-        self._dispatchers.append(dispatcher)
         annotations = [p.annotation for p in inspect.signature(original).parameters.values()]
         signature = tuple(types.int64 if a is int else a.numba_type(spec) for a in annotations)
-        return cast("Callable[..., Any]", dispatcher.compile(signature))
+        dispatcher.compile(signature)
+        return dispatcher.overloads[signature]
 
 
 def driver(*, holds_gil: bool = False) -> Callable[[Callable[..., Any]], Driver]:

@@ -4,6 +4,8 @@ Loops over lanes do not vectorise by themselves, so a kernel says so in its type
 floats it handles one row, and given vectors one row per lane.
 """
 
+import functools
+import itertools
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -13,12 +15,15 @@ from numba.core import cgutils, imputils, types
 from numba.core.typing import templates
 from numba.extending import models, register_model
 
-from streamlsq.kernels.machine.compiler import Function, builtin
+from streamlsq.kernels.machine.compiler import builtin
 
 Real: TypeAlias = Any  # a float, or one per lane
 Mask: TypeAlias = Any  # a bool, or one per lane
 
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+
+# A vector is an array of registers. Left to split a wider one, LLVM repacks every mask.
+REGISTER_LANES = 4
 
 
 class Vector(types.Type):
@@ -34,7 +39,25 @@ class Vector(types.Type):
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         scalar = DOUBLE if vector.scalar == types.float64 else ir.IntType(1)
-        super().__init__(manager, vector, ir.VectorType(scalar, vector.lanes))
+        super().__init__(manager, vector, registers_of(scalar, vector.lanes))
+
+
+def registers_of(scalar: Any, lanes: int) -> Any:
+    return ir.ArrayType(ir.VectorType(scalar, REGISTER_LANES), lanes // REGISTER_LANES)
+
+
+def registers(builder: Any, value: Any) -> list[Any]:
+    """A vector's registers, or a scalar on its own."""
+    is_vector = isinstance(value.type, ir.ArrayType)
+    return list(cgutils.unpack_tuple(builder, value)) if is_vector else [value]
+
+
+def by_register(builder: Any, emit: Callable[..., Any], *values: Any) -> Any:
+    """Apply ``emit(builder, *registers)`` to each register of some vectors, or to scalars."""
+    columns = zip(*(registers(builder, value) for value in values), strict=True)
+    results = [emit(builder, *column) for column in columns]
+    is_vector = isinstance(values[0].type, ir.ArrayType)
+    return cgutils.pack_array(builder, results) if is_vector else results[0]
 
 
 def real_type(lanes: int) -> Any:
@@ -63,10 +86,12 @@ def filled(llvm_type: Any, number: float) -> Any:
 @imputils.lower_cast(types.Number, Vector)
 @imputils.lower_cast(types.Boolean, Vector)
 def _broadcast(context: Any, builder: Any, source: Any, vector: Vector, value: Any) -> Any:
-    empty = context.get_value_type(vector)(ir.Undefined)
+    whole = context.get_value_type(vector)
+    empty = whole.element(ir.Undefined)
     scalar = context.cast(builder, value, source, vector.scalar)
     first = builder.insert_element(empty, scalar, INT32(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(INT32, vector.lanes)(None))
+    register = builder.shuffle_vector(first, empty, ir.VectorType(INT32, REGISTER_LANES)(None))
+    return cgutils.pack_array(builder, [register] * whole.count)
 
 
 def _widened(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
@@ -100,7 +125,7 @@ def _operator(function: Any, arity: int, result: Any, emit: Callable[..., Any]) 
             return result(count_lanes(*args))(*map(types.unliteral, args))
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return emit(builder, *_widened(context, builder, signature, args))
+        return by_register(builder, emit, *_widened(context, builder, signature, args))
 
     templates.infer_global(function, types.Function(Template))
     scalars = (types.Number, types.Boolean)
@@ -134,59 +159,62 @@ def _define_operators() -> None:
 _define_operators()
 
 
-def _lanewise(result: Any = None) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Turn ``emit(builder, *values)`` into a kernel function of floats or vectors."""
+def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Turn ``emit(builder, *registers)`` into a kernel function of floats or vectors."""
 
-    def declare(emit: Function) -> Function:
-        return builtin(
-            emit,
-            lambda *args: (result or real_type(count_lanes(*args)))(*args),
-            lambda context, builder, signature, args: emit(
-                builder, *_widened(context, builder, signature, args)
-            ),
-        )
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return by_register(builder, emit, *_widened(context, builder, signature, args))
 
-    return declare
+    return builtin(emit, lambda *args: real_type(count_lanes(*args))(*args), lower)
 
 
-@_lanewise()
+def _across_lanes(result: Any = None) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Turn ``emit(builder, registers)`` into a kernel function of one vector."""
+    return lambda emit: builtin(
+        emit,
+        lambda value: (result or value)(value),
+        lambda context, builder, signature, args: emit(builder, registers(builder, args[0])),
+    )
+
+
+@_lanewise
 def where(builder: Any, mask: Any, chosen: Any, other: Any) -> Any:
     return builder.select(mask, chosen, other)
 
 
-@_lanewise()
+@_lanewise
 def larger(builder: Any, a: Any, b: Any) -> Any:
     """The larger of two values; `b` where either is NaN."""
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-@_lanewise()
+@_lanewise
 def magnitude(builder: Any, value: Any) -> Any:
     return _call(builder, "fabs", value)
 
 
-@_lanewise()
+@_lanewise
 def sqrt(builder: Any, value: Any) -> Any:
     return _call(builder, "sqrt", value)
 
 
-@_lanewise()
+@_lanewise
 def log(builder: Any, value: Any) -> Any:
     return _call(builder, "log", value)
 
 
-@_lanewise()
+@_lanewise
 def rint(builder: Any, value: Any) -> Any:
     return _call(builder, "rint", value)
 
 
-@_lanewise()
+@_lanewise
 def fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c with a single rounding, on any processor."""
     return _call(builder, "fma", a, b, c)
 
 
-@_lanewise()
+@_lanewise
 def rounded_product(builder: Any, a: Any, b: Any) -> Any:
     """a·b, never fused into the sum that follows."""
     return _call(builder, "fma", a, b, filled(a.type, 0.0))
@@ -196,7 +224,7 @@ def rounded_product(builder: Any, a: Any, b: Any) -> Any:
 _EXPONENT_SHIFTER = 2.0**52 + 1023
 
 
-@_lanewise()
+@_lanewise
 def power_of_two(builder: Any, exponent: Any) -> Any:
     """2 to a whole `exponent` up to 1023; -1023 gives 0."""
     integers = shaped_like(exponent, INT64)
@@ -205,7 +233,7 @@ def power_of_two(builder: Any, exponent: Any) -> Any:
     return builder.bitcast(bits, exponent.type)
 
 
-@_lanewise()
+@_lanewise
 def exponent_of(builder: Any, value: Any) -> Any:
     """floor(log2(value)) for a positive value."""
     integers = shaped_like(value, INT64)
@@ -214,17 +242,18 @@ def exponent_of(builder: Any, value: Any) -> Any:
     return builder.fsub(builder.bitcast(bits, value.type), filled(value.type, _EXPONENT_SHIFTER))
 
 
-@_lanewise(types.boolean)
-def anywhere(builder: Any, mask: Any) -> Any:
+@_across_lanes(types.boolean)
+def anywhere(builder: Any, masks: list[Any]) -> Any:
+    mask = functools.reduce(builder.or_, masks)
     if not isinstance(mask.type, ir.VectorType):
         return mask
-    bits = ir.IntType(mask.type.count)
+    bits = ir.IntType(REGISTER_LANES)
     return builder.icmp_unsigned("!=", builder.bitcast(mask, bits), bits(0))
 
 
-@_lanewise(types.float64)
-def lane_sum(builder: Any, value: Any) -> Any:
-    """Add up the lanes, pairwise."""
+@_across_lanes(types.float64)
+def lane_sum(builder: Any, values: list[Any]) -> Any:
+    value = functools.reduce(builder.fadd, values)
     while (half := value.type.count // 2) >= 1:
         indexes = ir.VectorType(INT32, half)
         lower = builder.shuffle_vector(value, value, indexes(list(range(half))))
@@ -233,7 +262,9 @@ def lane_sum(builder: Any, value: Any) -> Any:
     return builder.extract_element(value, INT32(0))
 
 
-@_lanewise()
-def lane_numbers(builder: Any, like: Any) -> Any:
+@_across_lanes()
+def lane_numbers(builder: Any, like: list[Any]) -> Any:
     """0, 1, 2, ... over as many lanes as `like` has."""
-    return like.type([float(lane) for lane in range(like.type.count)])
+    numbers = map(float, itertools.count())
+    parts = [part.type(list(itertools.islice(numbers, REGISTER_LANES))) for part in like]
+    return cgutils.pack_array(builder, parts)

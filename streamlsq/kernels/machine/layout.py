@@ -35,6 +35,8 @@ class When(NamedTuple):
 class Layout:
     """Fields in order: REAL, COUNT, a nested layout, or an array's size given the shape."""
 
+    is_constant = False
+
     def __init__(self, name: str, depends_on: tuple[str, ...] = (), /, **fields: Any) -> None:
         self.name = name
         self.kinds: dict[str, Any] = {}
@@ -74,6 +76,12 @@ class Layout:
                 if isinstance(kind, Layout):
                     yield from ((f"{name}.{key}", at) for key, at in kind.walk(shape, start))
             start += size
+
+
+class ConstantLayout(Layout):
+    """A layout whose numbers do not change while a kernel runs; its arrays may."""
+
+    is_constant = True
 
 
 LAYOUTS: dict[str, Layout] = {}  # cached kernels refer to layouts by name

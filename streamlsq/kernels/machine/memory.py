@@ -15,7 +15,7 @@ from numba.core.typing import templates
 from numba.extending import intrinsic, models, register_model
 
 from streamlsq.kernels.machine.compiler import builtin
-from streamlsq.kernels.machine.lanes import DOUBLE, INT64, real_type
+from streamlsq.kernels.machine.lanes import DOUBLE, INT64, REGISTER_LANES, real_type, registers
 from streamlsq.kernels.machine.layout import COUNT, LAYOUTS, REAL, Layout, Shape
 from streamlsq.kernels.machine.spec import Spec
 
@@ -111,19 +111,22 @@ def _address(builder: Any, view: Any, index: Any, lanes: int) -> Any:
     return builder.gep(data, [builder.mul(_integer(index), INT64(lanes))], inbounds=True)
 
 
-def _typed(builder: Any, address: Any, lanes: int) -> Any:
+def _register_addresses(builder: Any, address: Any, lanes: int) -> list[Any]:
     if lanes == 1:
-        return address
-    return builder.bitcast(address, ir.VectorType(DOUBLE, lanes).as_pointer())
+        return [address]
+    first = builder.bitcast(address, ir.VectorType(DOUBLE, REGISTER_LANES).as_pointer())
+    return [builder.gep(first, [INT64(i)], inbounds=True) for i in range(lanes // REGISTER_LANES)]
 
 
 def _load(builder: Any, address: Any, lanes: int) -> Any:
-    return builder.load(_typed(builder, address, lanes), align=8)
+    parts = [builder.load(at, align=8) for at in _register_addresses(builder, address, lanes)]
+    return parts[0] if lanes == 1 else cgutils.pack_array(builder, parts)
 
 
 def _store(context: Any, builder: Any, address: Any, lanes: int, kind: Any, value: Any) -> Any:
-    value = context.cast(builder, value, kind, real_type(lanes))
-    builder.store(value, _typed(builder, address, lanes), align=8)
+    parts = registers(builder, context.cast(builder, value, kind, real_type(lanes)))
+    for part, at in zip(parts, _register_addresses(builder, address, lanes), strict=True):
+        builder.store(part, at, align=8)
     return context.get_dummy_value()
 
 
@@ -212,10 +215,11 @@ def _get_field(context: Any, builder: Any, record: RecordType, value: Any, name:
         return context.get_constant(types.boolean, getattr(record.spec, name))
     kind = layout.kinds[name]
     address = _address(builder, value, layout.offset(name, shape), record.lanes)
-    if kind == REAL:
-        return _load(builder, address, record.lanes)
-    if kind == COUNT:
-        return builder.fptosi(_load(builder, address, 1), INT64)
+    if kind in (REAL, COUNT):
+        number = _load(builder, address, record.lanes if kind == REAL else 1)
+        if layout.is_constant:  # so that it is read once, outside every loop
+            number.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return number if kind == REAL else builder.fptosi(number, INT64)
     extent = shape.m if isinstance(kind, Layout) else layout.field_size(name, shape)
     return make_view(builder, address, extent)
 
@@ -265,3 +269,21 @@ def in_lanes(context: Any, span: Any, lanes: Any) -> Any:
         return make_view(builder, builder.extract_value(args[0], 0), length)
 
     return SpanType(lanes.literal_value)(span, lanes), lower
+
+
+def emit_prefetch(builder: Any, address: Any) -> None:
+    pointer = ir.IntType(8).as_pointer()
+    signature = ir.FunctionType(ir.VoidType(), [pointer, *[ir.IntType(32)] * 3])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [builder.bitcast(address, pointer), *map(ir.IntType(32), (0, 3, 1))])
+
+
+def prefetch(span: Span) -> None:
+    """Start to bring a span's first cache line in."""
+
+
+builtin(
+    prefetch,
+    types.none,
+    lambda context, builder, signature, args: emit_prefetch(builder, builder.extract_value(args[0], 0)),
+)

@@ -3,12 +3,14 @@
 Everything here is part of the C interface that CPython and NumPy keep stable.
 """
 
+import sys
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import NativeValue, intrinsic, models, register_model, unbox
+from numba.core.registry import cpu_target
+from numba.extending import NativeValue, box, intrinsic, models, register_model, unbox
 
 from streamlsq.kernels.machine.compiler import builtin
 from streamlsq.kernels.machine.lanes import DOUBLE, INT32, INT64
@@ -26,6 +28,9 @@ _ARRAY_DTYPE = _HEADER + 40
 # Addresses differ in every process, so kernels get them as data.
 KNOWN_OBJECTS = {
     "none": None,
+    "one": 1.0,
+    "weight_name": sys.intern("weight"),
+    "time_name": sys.intern("time"),
     "float_type": float,
     "float64_type": np.float64,
     "int_type": int,
@@ -74,6 +79,11 @@ def _array_span(builder: Any, array: Any) -> Any:
 @unbox(ObjectType)
 def _unbox_object(kind: Any, value: Any, context: Any) -> Any:
     return NativeValue(value)
+
+
+@box(ObjectType)
+def _box_object(kind: Any, value: Any, context: Any) -> Any:
+    return value  # a kernel that returns an object has made a new reference
 
 
 @unbox(SpanType)
@@ -139,7 +149,7 @@ def list_item(builder: Any, sequence: Any, index: Any) -> Any:
 
 @_reader(ObjectType(), types.int64)
 def tuple_item(builder: Any, sequence: Any, index: Any) -> Any:
-    return _call_python(builder, "PyTuple_GetItem", _BYTES, sequence, index)
+    return _member(builder, sequence, builder.add(builder.mul(index, INT64(8)), INT64(_TUPLE_ITEMS)))
 
 
 @_reader(types.int64)
@@ -162,6 +172,47 @@ def array_item(builder: Any, array: Any, index: Any) -> Any:
     stride = _member(builder, _member(builder, array, _ARRAY_STRIDES), 0, INT64)
     data = _member(builder, array, _ARRAY_DATA)
     return _member(builder, data, builder.mul(index, stride), DOUBLE)
+
+
+@_reader(ObjectType(), types.int64)
+def argument(builder: Any, arguments: Any, index: Any) -> Any:
+    """An entry of a vectorcall's arguments."""
+    return _member(builder, arguments, builder.mul(index, INT64(8)))
+
+
+@_reader(ObjectType(Spec()))
+def first_slot(builder: Any, instance: Any) -> Any:
+    """The attribute that is alone in the `__slots__` of the instance's root class."""
+    return _member(builder, instance, _HEADER)
+
+
+@_reader(ObjectType())
+def object_at(builder: Any, address: Any) -> Any:
+    return builder.inttoptr(address, _BYTES)
+
+
+@_reader(ObjectType())
+def new_float(builder: Any, value: Any) -> Any:
+    return _call_python(builder, "PyFloat_FromDouble", _BYTES, value)
+
+
+@_reader(ObjectType(), ObjectType(), types.int64, ObjectType())
+def call_plain_update(builder: Any, instance: Any, *call: Any) -> Any:
+    """Pass a vectorcall on to the instance's `_update`."""
+    name = cpu_target.target_context.insert_const_string(builder.module, "_update")
+    method = _call_python(builder, "PyObject_GetAttrString", _BYTES, instance, name)
+    result = cgutils.alloca_once_value(builder, method)
+    with builder.if_then(cgutils.is_not_null(builder, method)):
+        builder.store(_call_python(builder, "PyObject_Vectorcall", _BYTES, method, *call), result)
+        _call_python(builder, "Py_DecRef", ir.VoidType(), method)
+    return builder.load(result)
+
+
+@_reader(types.boolean, ObjectType(Spec()), types.int64, *[ObjectType()] * 4)
+def call_feeder(builder: Any, address: Any, *args: Any) -> Any:
+    """Call the `feed_one` at this address."""
+    signature = ir.FunctionType(ir.IntType(1), [arg.type for arg in args])
+    return builder.call(builder.inttoptr(address, signature.as_pointer()), args)
 
 
 def _index_address(builder: Any, indexes: Any, index: Any) -> Any:
