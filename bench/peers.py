@@ -108,13 +108,21 @@ PEERS = {
     ],
     "decayed": [
         ("screamer EwBeta", 1, _screamer_line(lambda: screamer.EwBeta(halflife=HALFLIFE))),
-        ("screamer", SCREAMER_WIDEST, _screamer(lambda k: screamer.EwMultiRegression(k, halflife=HALFLIFE))),
+        (
+            "screamer",
+            SCREAMER_WIDEST,
+            _screamer(lambda k: screamer.EwMultiRegression(k, halflife=HALFLIFE)),
+        ),
         ("rheon", ANY, _rheon(half_life=HALFLIFE)),
     ],
     "window": [
         ("numbagg", 1, _numbagg),
         ("screamer RollingBeta", 1, _screamer_line(lambda: screamer.RollingBeta(WINDOW))),
-        ("screamer", SCREAMER_WIDEST, _screamer(lambda k: screamer.RollingMultiRegression(WINDOW, k))),
+        (
+            "screamer",
+            SCREAMER_WIDEST,
+            _screamer(lambda k: screamer.RollingMultiRegression(WINDOW, k)),
+        ),
         ("polars_ds", ANY, _polars_ds(polars_ds.rolling_lin_reg, window_size=WINDOW)),
     ],
     "rows": [("screamer", SCREAMER_WIDEST, _screamer_rows)],

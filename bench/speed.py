@@ -20,7 +20,9 @@ def _array(data):
 
 
 def _track(**options):
-    return lambda data: LeastSquares(**options).track(data.X, data.y, fields=("params",)).coef[-1, 0]
+    return lambda data: (
+        LeastSquares(**options).track(data.X, data.y, fields=("params",)).coef[-1, 0]
+    )
 
 
 def _rows(data):
@@ -50,7 +52,9 @@ def _keyed_array(data):
 
 
 def _keyed_track(data):
-    return GroupedLeastSquares().track(data.frame["key"], data.X, data.y, fields=("params",)).slope[-1]
+    return (
+        GroupedLeastSquares().track(data.frame["key"], data.X, data.y, fields=("params",)).slope[-1]
+    )
 
 
 JOBS = {
@@ -97,6 +101,12 @@ def main(jobs=JOBS, widths=WIDTHS, keyed=True):
     X, y = sample(4_000_000, 1)
     numbers = pl.Series(np.random.default_rng(1).integers(0, KEYS, len(y)))
     strings = "sensor-" + numbers.cast(pl.String)
-    for kind, keys in {"int": numbers, "string": strings, "categorical": strings.cast(pl.Categorical)}.items():
-        _compare(f"10,000 {kind} keys, `update_many`", "keyed array", _keyed_array, Data(X, y, keys))
+    for kind, keys in {
+        "int": numbers,
+        "string": strings,
+        "categorical": strings.cast(pl.Categorical),
+    }.items():
+        _compare(
+            f"10,000 {kind} keys, `update_many`", "keyed array", _keyed_array, Data(X, y, keys)
+        )
     _compare("10,000 int keys, `track`", "keyed track", _keyed_track, Data(X, y, numbers))

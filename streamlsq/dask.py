@@ -70,7 +70,9 @@ def fit(
         raise ValueError(f"the frame lacks the columns {absent}; it has {list(frame.columns)}")
     columns = {"x": features, "y": y, "weight": weight, "time": time, "by": by}
     # A string among a task's arguments could be taken for the key of another task.
-    fit_partition = dask.delayed(functools.partial(_fit_partition, columns=columns, options=options))
+    fit_partition = dask.delayed(
+        functools.partial(_fit_partition, columns=columns, options=options)
+    )
     parts = [fit_partition(partition) for partition in frame[wanted].to_delayed()]
     while len(parts) > 1:
         starts = range(0, len(parts), _FAN_IN)

@@ -117,7 +117,9 @@ def _positions(track: Track, x: Any, ax: Any) -> NDArray[Any]:
     return _array(x)
 
 
-def paths(track: Track, x: Any = None, *, ax: Any = None, terms: Sequence[str] | None = None) -> Any:
+def paths(
+    track: Track, x: Any = None, *, ax: Any = None, terms: Sequence[str] | None = None
+) -> Any:
     """Coefficients over the rows, or over `x`, with ±1.96 standard errors if `stderr` was tracked.
 
     `terms` names the parameters to draw: by default all but the intercept.
@@ -176,9 +178,21 @@ def errors(track: Track, x: Any = None, *, ax: Any = None, alarms: Any = None) -
         ax.plot(x[far], values[far], "o", ms=4, color="#f59e0b", label=f"beyond ±{bound:.1f}")
     if alarms is not None:
         if len(alarms) != len(track):
-            raise ValueError(f"alarms has {len(alarms):,} entries, but the track has {len(track):,}")
+            raise ValueError(
+                f"alarms has {len(alarms):,} entries, but the track has {len(track):,}"
+            )
         fired = np.flatnonzero(alarms)
         fired = fired[np.unique(fired * _BUCKETS // max(len(track), 1), return_index=True)[1]]
-        ax.vlines(x[fired], 0, 1, transform=ax.get_xaxis_transform(), color=_ALARM, lw=1, alpha=0.6, label="alarm", zorder=1)
+        ax.vlines(
+            x[fired],
+            0,
+            1,
+            transform=ax.get_xaxis_transform(),
+            color=_ALARM,
+            lw=1,
+            alpha=0.6,
+            label="alarm",
+            zorder=1,
+        )
     ax.set_ylabel("forecast error, in standard deviations" if scored else "forecast error")
     return _finish(ax, x)

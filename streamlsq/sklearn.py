@@ -54,7 +54,9 @@ class StreamingRegressor(RegressorMixin, BaseEstimator):
         fit = LeastSquares(min_samples=1, **self.get_params())
         if not afresh:
             if fit.options != self.fit_.options:
-                raise ValueError("the parameters changed since the last call; use fit to start again")
+                raise ValueError(
+                    "the parameters changed since the last call; use fit to start again"
+                )
             fit = self.fit_
         if weights is not None:
             weights = np.asarray(weights, np.float64)

@@ -74,6 +74,8 @@ def fit_command(files: Sequence[str], plot: str | None, save: str | None, **give
         rows.feed(fit.update_many)
         if sample:
             sample.add(rows)
+    if request.by is not None and "" in fit and not fit[""].n:  # unreadable rows have no key
+        del fit[""]
     if save:
         fit.save(save)
     if sample and plot:
@@ -84,13 +86,43 @@ def fit_command(files: Sequence[str], plot: str | None, save: str | None, **give
 @command.command("track")
 @click.argument("file", type=INPUT)
 @flags.fitting
-@click.option("--fields", default="params,forecast", show_default=True, help=f"Of {', '.join(FIELDS)}.")
-@click.option("-o", "--output", type=click.Path(dir_okay=False, allow_dash=True), help="[default: standard output]")
-@click.option("--format", "kind", type=click.Choice(FORMATS), help="[default: by the output's suffix, else csv]")
-@click.option("--checkpoint", metavar="STATE", type=OUTPUT, help="Save the fit regularly, at the end, and on SIGINT or SIGTERM.")
-@click.option("--checkpoint-every", metavar="SECONDS", type=click.FloatRange(0), default=5.0, show_default=True)
+@click.option(
+    "--fields", default="params,forecast", show_default=True, help=f"Of {', '.join(FIELDS)}."
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="[default: standard output]",
+)
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(FORMATS),
+    help="[default: by the output's suffix, else csv]",
+)
+@click.option(
+    "--checkpoint",
+    metavar="STATE",
+    type=OUTPUT,
+    help="Save the fit regularly, at the end, and on SIGINT or SIGTERM.",
+)
+@click.option(
+    "--checkpoint-every",
+    metavar="SECONDS",
+    type=click.FloatRange(0),
+    default=5.0,
+    show_default=True,
+)
 @click.option("--follow", is_flag=True, help="Wait for the file to grow.")
-def track_command(file: str, fields: str, output: str | None, kind: str | None, checkpoint: str | None, **given: Any) -> int:
+def track_command(
+    file: str,
+    fields: str,
+    output: str | None,
+    kind: str | None,
+    checkpoint: str | None,
+    **given: Any,
+) -> int:
     """Write a line of results for each row of FILE (- is standard input), as it arrives.
 
     \b
@@ -99,11 +131,16 @@ def track_command(file: str, fields: str, output: str | None, kind: str | None, 
       sensor | streamlsq track - -y level --time t --halflife 5min --fields params,zscore
       streamlsq track feed.jsonl --follow -y load --by host --checkpoint load.lsq
     """
-    request, wanted = flags.request_of(given), checked_fields(re.findall(r"[^\s,]+", fields) or [""])
+    request, wanted = (
+        flags.request_of(given),
+        checked_fields(re.findall(r"[^\s,]+", fields) or [""]),
+    )
     output = None if output == "-" else output
     _check_outputs([file], output, checkpoint)
     suffix = Path(output or "").suffix.lower()[1:]
-    kind = kind or {"ndjson": "jsonl", "json": "jsonl"}.get(suffix, suffix if suffix in FORMATS else "csv")
+    kind = kind or {"ndjson": "jsonl", "json": "jsonl"}.get(
+        suffix, suffix if suffix in FORMATS else "csv"
+    )
     if kind == "parquet" and output is None:
         raise ValueError("Parquet needs a file: give --output")
     fit, stop = start_fit(flags.model_options(given), request, given["resume"]), Stop().on_signals()
@@ -116,11 +153,19 @@ def track_command(file: str, fields: str, output: str | None, kind: str | None, 
         for rows in read_rows([file], request, fit.n_seen, stop, quiet=quiet):
             if rows:
                 results = rows.feed(fit.track, fields=wanted).to_dict()
-                labels = [(name, values) for name, values in (("key", rows.keys), ("time", rows.times)) if values is not None]
+                labels = [
+                    (name, values)
+                    for name, values in (("key", rows.keys), ("time", rows.times))
+                    if values is not None
+                ]
                 if rows.times is not None and "time" in results:
                     labels[-1] = ("clock", rows.times)
                 if writer is None:  # only now, so that a mistake leaves an old output alone
-                    target = stack.enter_context(Path(output).open("wb")) if output else sys.stdout.buffer
+                    target = (
+                        stack.enter_context(Path(output).open("wb"))
+                        if output
+                        else sys.stdout.buffer
+                    )
                     writer = stack.enter_context(contextlib.closing(Writer(target, kind)))
                 writer.write(flat_columns([*labels, *results.items()]))
             if checkpoint and time.monotonic() >= saved_at + given["checkpoint_every"]:
@@ -171,7 +216,11 @@ def show_command(state: str, as_json: bool, errors: str) -> None:
     if isinstance(saved, streamlsq.RLS | streamlsq.Cusum):
         name = "coef" if isinstance(saved, streamlsq.RLS) else "direction"
         value = np.nan_to_num(getattr(saved, name), nan=np.inf).tolist()
-        click.echo(json.dumps({name: value}).replace("Infinity", "null") if as_json else f"{saved!r}\n{name}: {getattr(saved, name)}")
+        click.echo(
+            json.dumps({name: value}).replace("Infinity", "null")
+            if as_json
+            else f"{saved!r}\n{name}: {getattr(saved, name)}"
+        )
     else:
         print_fit(saved, as_json=as_json, errors=errors)
 
@@ -182,9 +231,22 @@ def show_command(state: str, as_json: bool, errors: str) -> None:
 @click.option("--follow", is_flag=True, help="Wait for the file to grow.")
 @click.option("--demo", is_flag=True, help="Watch simulated machines; no FILE is needed.")
 @click.option("--limit", type=float, help="Show when y reaches this level.")
-@click.option("--host", default="127.0.0.1", show_default=True, help="The page has no password, so mind who can reach it.")
-@click.option("--port", type=click.IntRange(0, 65535), default=5006, show_default=True, help="0 picks a free one.")
-def dashboard_command(file: str | None, demo: bool, limit: float | None, host: str, port: int, **given: Any) -> None:
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The page has no password, so mind who can reach it.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=5006,
+    show_default=True,
+    help="0 picks a free one.",
+)
+def dashboard_command(
+    file: str | None, demo: bool, limit: float | None, host: str, port: int, **given: Any
+) -> None:
     """Serve a live page for FILE (- is standard input), until Ctrl-C.
 
     \b

@@ -30,7 +30,12 @@ def rows(stopped: threading.Event) -> Iterator[Rows | None]:
     while not stopped.is_set():
         ticks = np.repeat(np.arange(done, done + count), len(_MACHINES))
         machine, seconds = np.arange(len(ticks)) % len(_MACHINES), ticks * _TICK
-        level = 64 + 4 * machine - 12 * np.cos(seconds / 110 + machine) + 1.2 * ((seconds + 60 * machine) // 130 % 2)
+        level = (
+            64
+            + 4 * machine
+            - 12 * np.cos(seconds / 110 + machine)
+            + 1.2 * ((seconds + 60 * machine) // 130 % 2)
+        )
         glitches = (rng.random(len(ticks)) < 0.004) * rng.normal(0, 4, len(ticks))
         y = level + rng.normal(0, 0.5, len(ticks)) + glitches
         times = start + (seconds * 1e9).astype("timedelta64[ns]")

@@ -36,8 +36,13 @@ class Rows(NamedTuple):
         try:
             return method(*keys, self.X, self.y, weights=self.weights, times=self.times, **more)
         except (ValueError, TypeError) as error:
-            message = re.sub(r"at row (\d+)", lambda row: f"in data row {int(row[1]) + self.first_row + 1:,}", str(error))
+            message = re.sub(
+                r"at row (\d+)",
+                lambda row: f"in data row {int(row[1]) + self.first_row + 1:,}",
+                str(error),
+            )
             message = re.sub(r"\b(late|missing)='(\w+)'", r"--\1 \2", message)
+            message = message.replace("give seconds or a timestamp", "give --time-format unix-ms")
             message = re.sub(r"^times is required", "--time is required", message)
             raise ValueError(f"{self.source}: {re.sub('^times', 'the time', message)}") from error
 
@@ -57,10 +62,18 @@ def start_fit(options: dict[str, Any], request: Request, resume: str | None) -> 
     if not isinstance(fit, kind):
         raise ValueError(f"{resume} was made {'without' if request.by else 'with'} --by")
     if kind(**(fit.options | options)).options != fit.options:
-        raise ValueError(f"the flags differ from the options that {resume} was made with, {fit.options}")
+        raise ValueError(
+            f"the flags differ from the options that {resume} was made with, {fit.options}"
+        )
     terms = {name.rpartition("^")[0] if fit.options.get("degree") else name for name in fit.names}
-    if fit.n_seen and (others := set(feature_names(request)) - terms - set(fit.names)) and fit.options.get("degree") != 0:
-        raise ValueError(f"{resume} has no feature {others.pop()!r}; its parameters are {fit.names}")
+    if (
+        fit.n_seen
+        and (others := set(feature_names(request)) - terms - set(fit.names))
+        and fit.options.get("degree") != 0
+    ):
+        raise ValueError(
+            f"{resume} has no feature {others.pop()!r}; its parameters are {fit.names}"
+        )
     return fit
 
 
@@ -75,15 +88,27 @@ def _progress(name: str, shown: bool) -> Iterator[Callable[[Source], None]]:
         return
     from rich import console, progress  # noqa: PLC0415
 
-    label, count = (progress.TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[rows]:,} rows"))
+    label, count = (
+        progress.TextColumn(text, markup=False)
+        for text in ("{task.description}", "{task.fields[rows]:,} rows")
+    )
     columns = (label, progress.BarColumn(), count, progress.TimeRemainingColumn())
-    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    with progress.Progress(
+        *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
         task = bar.add_task(printable(name), total=None, rows=0)
-        yield lambda source: bar.update(task, total=1 if source.fraction else None, completed=source.fraction, rows=source.rows)
+        yield lambda source: bar.update(
+            task, total=1 if source.fraction else None, completed=source.fraction, rows=source.rows
+        )
 
 
 def read_rows(
-    paths: Sequence[str], request: Request, rows_before: int, stopped: threading.Event, *, quiet: bool = False
+    paths: Sequence[str],
+    request: Request,
+    rows_before: int,
+    stopped: threading.Event,
+    *,
+    quiet: bool = False,
 ) -> Iterator[Rows | None]:
     """Batches from each input in turn, or None while a live one is idle."""
     for path in paths:
@@ -102,9 +127,19 @@ def read_rows(
                     X = {ROW_NUMBER: pa.array(np.arange(rows_before, rows_before + count))}
                 else:
                     X = {name: batch[name] for name in feature_names(request)}
-                weights, times = (batch.get(name or "\0") for name in (request.weight, request.time))
+                weights, times = (
+                    batch.get(name or "\0") for name in (request.weight, request.time)
+                )
                 rows_before += count
-                yield Rows(batch.get(KEYS), X, batch[request.y], weights, times, source.name, source.rows - count)
+                yield Rows(
+                    batch.get(KEYS),
+                    X,
+                    batch[request.y],
+                    weights,
+                    times,
+                    source.name,
+                    source.rows - count,
+                )
         _report(source)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from streamlsq.cli.reading.epochs import NUMERIC_FORMATS
 from streamlsq.cli.reading.request import Request
 from streamlsq.options import Keywords
 
@@ -50,37 +51,81 @@ SKIP_OR_RAISE = click.Choice(("skip", "raise"))
 
 fitting = _options(
     option("-y", metavar="COL", help="The column to explain.  [required]"),
-    option("-x", metavar="COL", multiple=True, help="A feature; repeat for more. Default: the --time column, else the row number from 0."),
+    option(
+        "-x",
+        metavar="COL",
+        multiple=True,
+        help="A feature; repeat for more. Default: the --time column, else the row number from 0.",
+    ),
     option("--weight", metavar="COL", help="Precisions, 1/variance."),
     option("--time", metavar="COL", help="Timestamps or seconds, for durations."),
     option("--by", metavar="COL", help="Fit each value of this column apart."),
     option("--resume", metavar="STATE", help="Go on from a saved fit, with its options."),
-    option("--no-intercept", "fit_intercept", flag_value=False, default=None, help="Fit through the origin."),
-    option("--window", metavar="ROWS|DURATION", type=_rows_or_duration, help="Only the last rows, as in 500 or 6h."),
-    option("--halflife", metavar="ROWS|DURATION", type=_rows_or_duration, help="Halve a row's weight this often."),
+    option(
+        "--no-intercept",
+        "fit_intercept",
+        flag_value=False,
+        default=None,
+        help="Fit through the origin.",
+    ),
+    option(
+        "--window",
+        metavar="ROWS|DURATION",
+        type=_rows_or_duration,
+        help="Only the last rows, as in 500 or 6h.",
+    ),
+    option(
+        "--halflife",
+        metavar="ROWS|DURATION",
+        type=_rows_or_duration,
+        help="Halve a row's weight this often.",
+    ),
     option("--forgetting", type=float, help="The same as a factor per row, in (0, 1]."),
     option("--degree", type=int, help="Fit a polynomial in x; 0 fits a level."),
     option("--ridge", type=float, help="Penalise the squared coefficients."),
     option("--huber", type=float, help="Down-weight outliers; 1.345 is usual."),
-    option("--diagnostics", is_flag=True, default=None, help="Keep residual tests and robust errors."),
+    option(
+        "--diagnostics", is_flag=True, default=None, help="Keep residual tests and robust errors."
+    ),
     option("--hac-lags", type=int, help="Newey-West lags, with --diagnostics."),
     option("--min-samples", type=int, help="Give no estimate with fewer rows."),
     option("--missing", type=SKIP_OR_RAISE, help="For a row with a gap.  [default: skip]"),
     option("--late", type=SKIP_OR_RAISE, help="For a row too old to count.  [default: raise]"),
     option("--max-gap", metavar="DURATION", help="Treat a row further ahead as missing."),
     option("--time-unit", metavar="UNIT", help="Give slopes per ns, us, ms, s, min, h, d or w."),
-    option("--delimiter", metavar="CHAR", type=_delimiter, help="A character, 'tab' or 'space'.  [default: found]"),
+    option(
+        "--delimiter",
+        metavar="CHAR",
+        type=_delimiter,
+        help="A character, 'tab' or 'space'.  [default: found]",
+    ),
     option("--decimal", type=click.Choice((".", ",")), help="The decimal mark.  [default: found]"),
-    option("--time-format", metavar="FORMAT", help="As for strptime, such as %d/%m/%Y."),
-    option("--skip", metavar="LINES", type=click.IntRange(0), help="Ignore so many lines at the top."),
+    option(
+        "--time-format",
+        metavar="FORMAT",
+        help=f"As for strptime, such as %d/%m/%Y; or {', '.join(NUMERIC_FORMATS)}.",
+    ),
+    option(
+        "--skip", metavar="LINES", type=click.IntRange(0), help="Ignore so many lines at the top."
+    ),
     option("--no-header", is_flag=True, help="Call the columns 1, 2, 3 and so on."),
     option("--encoding", metavar="NAME", type=_encoding, help="[default: utf-8]"),
-    option("--na", metavar="TEXT", multiple=True, help="A value that means missing, such as -999.99; repeatable."),
+    option(
+        "--na",
+        metavar="TEXT",
+        multiple=True,
+        help="A value that means missing, such as -999.99; repeatable.",
+    ),
 )
 
 printing = _options(
     option("--json", "as_json", is_flag=True, help="Print JSON."),
-    option("--errors", type=click.Choice(("plain", "hc0", "hc1", "hac")), default="plain", help="Robust standard errors, with --diagnostics."),
+    option(
+        "--errors",
+        type=click.Choice(("plain", "hc0", "hc1", "hac")),
+        default="plain",
+        help="Robust standard errors, with --diagnostics.",
+    ),
 )
 
 

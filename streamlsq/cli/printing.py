@@ -21,13 +21,18 @@ def print_fit(fit: Any, *, as_json: bool, errors: str) -> None:
         summary = fit.summary(errors=errors)
         click.echo(json.dumps(summary.to_dict(), indent=2) if as_json else str(summary))
     elif as_json:
-        click.echo(json.dumps({key: fit[key].summary(errors=errors).to_dict() for key in fit}, indent=2))
+        click.echo(
+            json.dumps({key: fit[key].summary(errors=errors).to_dict() for key in fit}, indent=2)
+        )
     elif fit.options.get("diagnostics") or errors != "plain":
-        click.echo("\n\n".join(f"{printable(str(key))}\n{fit[key].summary(errors=errors)}" for key in fit))
+        click.echo(
+            "\n\n".join(f"{printable(str(key))}\n{fit[key].summary(errors=errors)}" for key in fit)
+        )
     else:
         table = fit.table()
+        clocks = {"time", "clock"} - set(fit.names)
         cells = [
-            map(figure if column.dtype.kind == "f" and name != "time" else str, column)
+            map(figure if column.dtype.kind == "f" and name not in clocks else str, column)
             for name, column in table.items()
         ]
         rows = [tuple(map(printable, row)) for row in (tuple(table), *zip(*cells, strict=True))]

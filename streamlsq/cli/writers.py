@@ -31,7 +31,9 @@ def _arrow(values: Any) -> Any:
 def _spelt(values: Any, quote: Any, absent: str) -> Any:
     if pa.types.is_string(values.type):
         encoded = values.dictionary_encode()
-        return pa.array(map(quote, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
+        return pa.array(map(quote, encoded.dictionary.to_pylist()), pa.string()).take(
+            encoded.indices
+        )
     if pa.types.is_floating(values.type):
         values = pc.if_else(pc.is_finite(values), values, None)
     if not pa.types.is_temporal(values.type):
@@ -40,7 +42,9 @@ def _spelt(values: Any, quote: Any, absent: str) -> Any:
         values = values.cast(pa.timestamp(values.type.unit))  # UTC
     text = pc.replace_substring_regex(values.cast(pa.string()), r"\.0+$", "")
     edge = quote("")[:1]
-    return pc.binary_join_element_wise(edge, pc.replace_substring(text, " ", "T"), edge, "").fill_null(absent)
+    return pc.binary_join_element_wise(
+        edge, pc.replace_substring(text, " ", "T"), edge, ""
+    ).fill_null(absent)
 
 
 class Writer:
@@ -59,9 +63,15 @@ class Writer:
         pieces: list[Any] = []
         for name, values in columns.items():
             if self._kind == "csv":  # a lone empty cell would read as a blank line
-                pieces += ["," * bool(pieces), _spelt(values, _csv_text, '""' * (len(columns) == 1))]
+                pieces += [
+                    "," * bool(pieces),
+                    _spelt(values, _csv_text, '""' * (len(columns) == 1)),
+                ]
             else:
-                pieces += [f"{',' if pieces else '{'}{json.dumps(name)}:", _spelt(values, json.dumps, "null")]
+                pieces += [
+                    f"{',' if pieces else '{'}{json.dumps(name)}:",
+                    _spelt(values, json.dumps, "null"),
+                ]
         if self._kind == "csv" and not self._started:
             self._file.write(",".join(map(_csv_text, columns)).encode() + b"\n")
         self._started = True

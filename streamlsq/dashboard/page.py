@@ -41,17 +41,27 @@ def _tile(label: str, value: str, note: str) -> str:
 
 def _chart(title: str, height: int, x_name: str, **more: Any) -> tuple[Any, Any]:
     """A figure, and the card that holds it. Users' names go where nothing is typeset."""
-    chart = figure(height=height, sizing_mode="stretch_width", tools="", toolbar_location=None, **more)
+    chart = figure(
+        height=height, sizing_mode="stretch_width", tools="", toolbar_location=None, **more
+    )
     chart.xaxis.axis_label = PlainText(text=x_name)
     chart.outline_line_color = chart.axis.minor_tick_line_color = chart.xgrid.grid_line_color = None
-    chart.axis.axis_line_color = chart.axis.major_tick_line_color = chart.ygrid.grid_line_color = _RULE
+    chart.axis.axis_line_color = chart.axis.major_tick_line_color = chart.ygrid.grid_line_color = (
+        _RULE
+    )
     chart.axis.major_label_text_color = chart.axis.axis_label_text_color = _MUTED
     chart.axis.axis_label_text_font_style = "normal"
     chart.x_range.range_padding = 0.02
     if x_name == "row":
         chart.xaxis.formatter = NumeralTickFormatter(format="0,0")
     heading = _text(f'<b style="color:{_INK};font-size:14px">{html.escape(title)}</b>')
-    return chart, column(heading, chart, sizing_mode="stretch_width", margin=5, styles=_CARD | {"padding": "6px 12px"})
+    return chart, column(
+        heading,
+        chart,
+        sizing_mode="stretch_width",
+        margin=5,
+        styles=_CARD | {"padding": "6px 12px"},
+    )
 
 
 class Page:
@@ -63,9 +73,14 @@ class Page:
         self._selector = Select(options=[], visible=recorder.grouped, width=180, align="center")
         self._selector.on_change("value", lambda attr, old, new: self._draw())
         self._pause = Toggle(label="Pause", width=90, align="center")
-        self._pause.on_change("active", lambda attr, old, new: self._pause.update(label="Resume" if new else "Pause"))
+        self._pause.on_change(
+            "active", lambda attr, old, new: self._pause.update(label="Resume" if new else "Pause")
+        )
         card = _CARD | {"padding": "10px 16px"}
-        self._tiles = [_text("", sizing_mode="stretch_width", styles=card) for _ in range(4 + (limit is not None))]
+        self._tiles = [
+            _text("", sizing_mode="stretch_width", styles=card)
+            for _ in range(4 + (limit is not None))
+        ]
         self._charts = column(sizing_mode="stretch_width")
         options = ", ".join(f"{key} {value}" for key, value in recorder.fit.options.items())
         heading = _text(
@@ -73,7 +88,10 @@ class Page:
             f'<span style="color:{_MUTED}"> &ensp;streamlsq &ensp;{html.escape(options)}</span>',
             sizing_mode="stretch_width",
         )
-        rows = (row(*items, sizing_mode="stretch_width") for items in ((heading, self._selector, self._pause), self._tiles))
+        rows = (
+            row(*items, sizing_mode="stretch_width")
+            for items in ((heading, self._selector, self._pause), self._tiles)
+        )
         document.title, document.template = "streamlsq", _TEMPLATE
         document.add_root(column(*rows, self._charts, sizing_mode="stretch_width"))
         document.add_periodic_callback(self._refresh, _REFRESH_MILLISECONDS)
@@ -84,7 +102,9 @@ class Page:
         self._data = [_source("x", "y"), _source("x", "y"), _source("x", "y", "low", "high")]
         points, outliers, curve = self._data
         axis = "datetime" if scene.is_time else "linear"
-        chart, main = _chart("Recent rows, the fit and its 95% band", 290, scene.x_name or "fitted", x_axis_type=axis)
+        chart, main = _chart(
+            "Recent rows, the fit and its 95% band", 290, scene.x_name or "fitted", x_axis_type=axis
+        )
         chart.varea("x", "low", "high", source=curve, color=_LINE, alpha=0.13)
         chart.scatter("x", "y", source=points, size=3, color=_MUTED, alpha=0.55, line_color=None)
         chart.scatter("x", "y", source=outliers, size=7, color=_OUTLIER)
@@ -106,12 +126,18 @@ class Page:
             chart.varea("x", "low", "high", source=source, color=_LINE, alpha=0.18)
             chart.line("x", "y", source=source, color=_LINE, line_width=1.6)
             cards.insert(-1, card)
-        lines = (row(*cards[start : start + 3], sizing_mode="stretch_width") for start in range(0, len(cards), 3))
+        lines = (
+            row(*cards[start : start + 3], sizing_mode="stretch_width")
+            for start in range(0, len(cards), 3)
+        )
         self._charts.children = [main, *lines]
 
     def _list_keys(self) -> None:
         fleet: Any = self._recorder.fit
-        if min(len(fleet), _LISTED_KEYS) != len(self._keys) or self._keys.get(self._selector.value) not in fleet:
+        if (
+            min(len(fleet), _LISTED_KEYS) != len(self._keys)
+            or self._keys.get(self._selector.value) not in fleet
+        ):
             self._keys = {repr(key): key for key in itertools.islice(fleet, _LISTED_KEYS)}
             self._selector.options = [(label, str(key)) for label, key in self._keys.items()]
             if self._selector.value not in self._keys:
@@ -131,12 +157,18 @@ class Page:
         scene = view.scene_of(fit, past)
         if scene != self._scene:
             self._lay_out(scene)
-        for tile, parts in zip(self._tiles, view.tiles(fit, scene, past, self._recorder.rate, self._limit), strict=True):
+        for tile, parts in zip(
+            self._tiles, view.tiles(fit, scene, past, self._recorder.rate, self._limit), strict=True
+        ):
             tile.text = _tile(*parts)
         if past is None or past is self._drawn:
             return
         self._drawn = past
         sources = (*self._data, *self._errors, *self._paths.values())
-        columns = (*view.points_and_curve(fit, scene, past), *view.errors(past), *(view.path(past, i) for i in self._paths))
+        columns = (
+            *view.points_and_curve(fit, scene, past),
+            *view.errors(past),
+            *(view.path(past, i) for i in self._paths),
+        )
         for source, data in zip(sources, columns, strict=True):
             source.data = data

@@ -78,7 +78,9 @@ class Recorder:
             return
         try:
             for key in list(self._histories) if self.grouped else [None]:
-                if (fit := self.snapshot(key)) is not None and fit.n_seen != self._recorded.get(key, 0):
+                if (fit := self.snapshot(key)) is not None and fit.n_seen != self._recorded.get(
+                    key, 0
+                ):
                     self._sample(key, fit)
         finally:
             self._feeding.release()
@@ -86,9 +88,15 @@ class Recorder:
     def _sample(self, key: Any, fit: LeastSquares) -> None:
         self._recorded[key] = seen = fit.n_seen
         features, y = fit.latest or ((np.nan,) * max(len(fit.coef), 1), np.nan)
-        results = {"params": fit.params[None], "stderr": fit.stderr[None], "zscore": np.array([fit.zscore])}
+        results = {
+            "params": fit.params[None],
+            "stderr": fit.stderr[None],
+            "zscore": np.array([fit.zscore]),
+        }
         history = self._histories.setdefault(key, History())
-        history.add(np.array([seen - 1]), [np.array([value]) for value in features], np.array([y]), results)
+        history.add(
+            np.array([seen - 1]), [np.array([value]) for value in features], np.array([y]), results
+        )
 
     @property
     def rate(self) -> float:

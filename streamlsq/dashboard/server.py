@@ -73,7 +73,9 @@ class Dashboard:
         try:
             server = self._listen(host, port)
         except OSError as error:
-            started.set_exception(OSError(f"cannot serve on {host}:{port}: {error.strerror or error}"))
+            started.set_exception(
+                OSError(f"cannot serve on {host}:{port}: {error.strerror or error}")
+            )
             return
         except Exception as error:
             started.set_exception(error)

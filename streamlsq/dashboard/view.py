@@ -61,7 +61,9 @@ def path(past: Past, index: int) -> dict[str, Any]:
     margin = _BAND * past.stderr[:, index]
     shown = np.isfinite(past.params[:, index])
     if np.isfinite(margin).any():  # the first rows' vast bands would flatten the rest
-        shown &= ~(margin > 20 * np.nanmedian(margin)) | (np.arange(len(margin)) > len(margin) // 10)
+        shown &= ~(margin > 20 * np.nanmedian(margin)) | (
+            np.arange(len(margin)) > len(margin) // 10
+        )
     y, margin = past.params[shown, index], np.nan_to_num(margin[shown])
     return {"x": past.row[shown], "y": y, "low": y - margin, "high": y + margin}
 
@@ -71,7 +73,11 @@ def errors(past: Past) -> tuple[dict[str, Any], ...]:
     # A long bucket's extreme passes any fixed bound by chance.
     bound = max(OUTLIER, math.sqrt(2 * math.log(past.bucket[-1] + 1)))
     spans = {"x": past.row, "low": np.minimum(past.lowest, 0), "high": np.maximum(past.highest, 0)}
-    return spans, {"x": rows[np.abs(z) > bound], "y": z[np.abs(z) > bound]}, {"x": past.row[past.alarms]}
+    return (
+        spans,
+        {"x": rows[np.abs(z) > bound], "y": z[np.abs(z) > bound]},
+        {"x": past.row[past.alarms]},
+    )
 
 
 def _figure(value: float, digits: int = 4) -> str:
@@ -89,7 +95,9 @@ def _time_to(fit: LeastSquares, limit: float, latest: Any) -> str:
     return f"{seconds / length:,.1f} {unit}"
 
 
-def tiles(fit: LeastSquares, scene: Scene, past: Past | None, rate: float, limit: float | None) -> list[tuple[str, str, str]]:
+def tiles(
+    fit: LeastSquares, scene: Scene, past: Past | None, rate: float, limit: float | None
+) -> list[tuple[str, str, str]]:
     """Each tile's label, figure and small print."""
     level, slope, error, wait = math.nan, math.nan, math.nan, "–"
     if len(fit.coef) and (scene.x_name is None or len(fit.coef) == 1):
@@ -102,7 +110,11 @@ def tiles(fit: LeastSquares, scene: Scene, past: Past | None, rate: float, limit
             slope = fit.derivative(latest[0])
         if scene.x_name and limit is not None:
             wait = _time_to(fit, limit, latest[0])
-    per = fit.options.get("time_unit", "s") if scene.is_time else scene.x_name or fit.names[-len(fit.coef)]
+    per = (
+        fit.options.get("time_unit", "s")
+        if scene.is_time
+        else scene.x_name or fit.names[-len(fit.coef)]
+    )
     shown = [
         ("Level", _figure(level, 5), f"noise σ {_figure(fit.sigma, 3)}"),
         ("Slope", _figure(slope) + f" ± {error:.2g}" * math.isfinite(error), f"per {per}"),

@@ -145,7 +145,9 @@ def needs_inspection(rules: Record, row: Record) -> bool:
 
 
 @part(inline=False)
-def _admit_in_time(rules: Record, state: Record, row: Record, missing: Mask, fault: Real) -> tuple[Mask, Real]:
+def _admit_in_time(
+    rules: Record, state: Record, row: Record, missing: Mask, fault: Real
+) -> tuple[Mask, Real]:
     ahead = (row.time - state.clock) + (row.time_low - state.clock_low)  # NaN at first
     beyond = ahead > rules.max_gap
     late = (-ahead >= rules.late_span) & (row.weight > 0.0) & ~missing

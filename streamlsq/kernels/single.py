@@ -84,9 +84,7 @@ def _take_row(
 
 
 @driver(holds_gil=True)
-def feed_one(
-    table: Buffers, slot: int, x: Object, y: Object, weight: Object, time: Object
-) -> bool:
+def feed_one(table: Buffers, slot: int, x: Object, y: Object, weight: Object, time: Object) -> bool:
     """Learn a row, leaving its forecast error in `work.error`; or decline, changing nothing.
 
     With `table` itself as x, the row is the one that Python has written to `work.row`.

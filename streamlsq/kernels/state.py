@@ -109,7 +109,9 @@ STATE = Layout(
 )
 
 # One input column. Its values are multiplied by scale + scale_low.
-COLUMN = ConstantLayout("column", address=COUNT, stride=COUNT, kind=COUNT, scale=REAL, scale_low=REAL)
+COLUMN = ConstantLayout(
+    "column", address=COUNT, stride=COUNT, kind=COUNT, scale=REAL, scale_low=REAL
+)
 ABSENT, FLOAT64, FLOAT32, INT64, UINT64, TICKS = range(6)  # TICKS: int64 whose least value is NaT
 WEIGHT_COLUMN, TIME_COLUMN, FIRST_FEATURE_COLUMN = range(3)
 
@@ -210,4 +212,6 @@ column_at, job_at, row_at = viewer(COLUMN), viewer(JOB), viewer(ROW)
 state_at, tally_at, work_at = viewer(STATE), viewer(TALLY), viewer(WORK)
 
 # The numbers that open a `WORK` lie alike for every spec.
-OPEN_AT, SOLVED_AT, ERROR_AT, FEEDER_AT = map(list(WORK.kinds).index, ("open", "solved", "error", "feeder"))
+OPEN_AT, SOLVED_AT, ERROR_AT, FEEDER_AT = map(
+    list(WORK.kinds).index, ("open", "solved", "error", "feeder")
+)

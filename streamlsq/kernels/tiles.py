@@ -52,7 +52,9 @@ _LOG_TWO = 0.6931471805599453
 _AHEAD = 6 * STRIP
 
 
-def _centre_powers(job: Record, rows: Any, at: int, reference: Record, columns: Span, wide: Record) -> Real:
+def _centre_powers(
+    job: Record, rows: Any, at: int, reference: Record, columns: Span, wide: Record
+) -> Real:
     factor, row = reference.factor, wide.row
     read_columns(job, rows, row, 2)
     high, low = terms_of(reference, row, wide)
@@ -62,13 +64,17 @@ def _centre_powers(job: Record, rows: Any, at: int, reference: Record, columns: 
 
 
 @part(when=lambda spec: not spec.polynomial, otherwise=_centre_powers)
-def _centre(job: Record, rows: Any, at: int, reference: Record, columns: Span, wide: Record) -> Real:
+def _centre(
+    job: Record, rows: Any, at: int, reference: Record, columns: Span, wide: Record
+) -> Real:
     """Write a strip's deviations to the tile, and return each row's sum of squared inputs."""
     factor, squares = reference.factor, wide.zero
     for j in range(reference.m):
         column = column_at(job, job.columns, FIRST_FEATURE_COLUMN + j)
         # Where rows lie side by side, each column asks for its share of a later strip.
-        later = column.address + (at + _AHEAD) * column.stride + (120 * j if column.stride > 8 else 0)
+        later = (
+            column.address + (at + _AHEAD) * column.stride + (120 * j if column.stride > 8 else 0)
+        )
         prefetch_address(later)
         prefetch_address(later + 64)
         high, low = read_cell(job, FIRST_FEATURE_COLUMN + j, rows, wide.zero)
@@ -78,7 +84,9 @@ def _centre(job: Record, rows: Any, at: int, reference: Record, columns: Span, w
 
 
 @part(inline=False)
-def _inspect_strip(rules: Record, job: Record, rows: Any, repeated: int, state: Record, row: Record) -> bool:
+def _inspect_strip(
+    rules: Record, job: Record, rows: Any, repeated: int, state: Record, row: Record
+) -> bool:
     """Leave in `row.weight` what counts of a strip whose first rows are `repeated`."""
     read_row(rules, job, rows, row)
     missing, fault = inspect(rules, row)
@@ -100,14 +108,20 @@ def _count_weights(state: Record, wide: Record, weight: Real) -> None:
         wide.exponent += exponent
 
 
-def _undecayed(rules: Record, job: Record, rows: Any, reference: Record, wide: Record, strip: int) -> float:
+def _undecayed(
+    rules: Record, job: Record, rows: Any, reference: Record, wide: Record, strip: int
+) -> float:
     return 1.0
 
 
 @part(when=lambda spec: spec.decays, otherwise=_undecayed)
-def _root_decay(rules: Record, job: Record, rows: Any, reference: Record, wide: Record, strip: int) -> Real:
+def _root_decay(
+    rules: Record, job: Record, rows: Any, reference: Record, wide: Record, strip: int
+) -> Real:
     row = wide.row
-    stamp, stamp_low = read_time(job, rows, row.zero) if rules.rate_is_time else (row.position, row.zero)
+    stamp, stamp_low = (
+        read_time(job, rows, row.zero) if rules.rate_is_time else (row.position, row.zero)
+    )
     age = (reference.stamp - stamp) + (reference.stamp_low - stamp_low)
     root = where(row.weight > 0.0, halve(larger(age, 0.0) * (0.5 * rules.rate)), 0.0)
     decay = root * root

@@ -1,29 +1,41 @@
 """Turn one column's cells into numbers or timestamps, counting those that cannot be read."""
 
 import contextlib
+import functools
+import unicodedata
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamlsq.cli.reading.dates import Dates
+from streamlsq.cli.reading.dates import Dates, by_distinct
+from streamlsq.cli.reading.epochs import NUMERIC_FORMATS, Epoch
 from streamlsq.cli.reading.numbers import BLANKS, Numbers, first_where, looks_numeric
 from streamlsq.cli.reading.request import Request, Trouble
 
 _SAMPLE = 200
+_DATED = r"\d[-/.: ] ?\w+[-/., ]+\d|\d{4}-\d\d|(?i:[a-z]{3}).*\d{4}|\d{8}T"
 
 
-def as_text(cells: Any) -> Any:
-    return pc.utf8_trim_whitespace(pc.cast(cells, pa.string()))
+def _as_text(cells: Any, form: Any) -> Any:
+    text = pc.utf8_trim_whitespace(pc.cast(cells, pa.string()))
+    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        return text
+    return by_distinct(text, functools.partial(unicodedata.normalize, form), pa.string())
+
+
+def read_keys(cells: Any) -> Any:
+    """An accented letter is the same key, whichever way it is encoded."""
+    return _as_text(cells, "NFC").fill_null("")
 
 
 class Column:
     def __init__(self, name: str, request: Request) -> None:
         self.trouble = Trouble(f"unreadable cells in column {name!r}")
-        self.numbers, self._dates = Numbers(name, request.decimal), Dates(name, request.time_format)
-        self._may_be_time = name in (*request.x, request.time)
-        self._told_format = bool(request.time_format)
-        self.reader: Numbers | Dates | None = None if self._may_be_time else self.numbers
+        self._format = None if request.time_format in NUMERIC_FORMATS else request.time_format
+        self.numbers, self._dates = Numbers(name, request.decimal), Dates(name, self._format)
+        self._epoch, may_be_time = Epoch(name, request), name in (*request.x, request.time)
+        self.reader: Numbers | Dates | None = None if may_be_time else self.numbers
         self._blanks = pa.array(sorted({*BLANKS, *(text.strip().lower() for text in request.na)}))
         self._sentinels: list[float] = []
         for text in request.na:
@@ -31,7 +43,7 @@ class Column:
                 self._sentinels.append(float(text.replace(",", ".")))
 
     def cleaned(self, cells: Any) -> Any:
-        text = as_text(cells)
+        text = _as_text(cells, "NFKC")
         return pc.if_else(pc.is_in(pc.utf8_lower(text), self._blanks), None, text)
 
     def study(self, cells: Any) -> None:
@@ -39,13 +51,14 @@ class Column:
         if not _is_text(cells) or (self.reader is not None and self.numbers.mark):
             return
         sample = self.cleaned(cells[: 10 * _SAMPLE]).drop_null()[:_SAMPLE]
-        if self.reader is None and len(sample := sample if len(sample) else self.cleaned(cells).drop_null()[:_SAMPLE]):
+        if self.reader is None and not len(sample):
+            sample = self.cleaned(cells).drop_null()[:_SAMPLE]
+        if self.reader is None and len(sample):
             numeric = looks_numeric(sample)
-            if self._told_format:
+            if self._format:
                 is_time = len(self._dates.read(sample).drop_null()) >= max(numeric, 1)
             else:
-                dated = pc.match_substring_regex(sample, r"\d[-/.: ] ?\w+[-/., ]+\d|\d{4}-\d\d|(?i:[a-z]{3}).*\d{4}|\d{8}T")
-                is_time = pc.sum(dated).as_py() > numeric
+                is_time = pc.sum(pc.match_substring_regex(sample, _DATED)).as_py() > numeric
             self.reader = self._dates if is_time else self.numbers if numeric else None
         if self.reader is self.numbers:
             self.numbers.learn(sample)
@@ -60,13 +73,15 @@ class Column:
                 row, cell = first_where(text, pc.and_(values.is_null(), text.is_valid()))
                 self.trouble.note(unreadable, first_row + row, cell)
         self.trouble.good += len(values) - values.null_count
-        if values.null_count == len(values):
-            return pa.nulls(len(values), pa.float64())
         if self._sentinels and not pa.types.is_temporal(values.type):
             kind = values.type if pa.types.is_floating(values.type) else pa.float64()
             sentinels = pa.array(self._sentinels, kind)
-            values = pc.if_else(pc.is_in(pc.cast(values, kind, safe=False), sentinels), None, values)
-        return values
+            values = pc.if_else(
+                pc.is_in(pc.cast(values, kind, safe=False), sentinels), None, values
+            )
+        if values.null_count == len(values):
+            return pa.nulls(len(values), pa.float64())
+        return values if pa.types.is_temporal(values.type) else self._epoch.convert(values)
 
 
 def _is_text(cells: Any) -> bool:

@@ -24,7 +24,7 @@ _NANOSECONDS = pa.timestamp("ns")
 _EPOCH = dt.date(1970, 1, 1)
 
 
-def _by_distinct(text: Any, convert: Any, kind: Any) -> Any:
+def by_distinct(text: Any, convert: Any, kind: Any) -> Any:
     distinct = pc.unique(text)
     values = [None if cell is None else convert(cell) for cell in distinct.to_pylist()]
     return pa.array(values, kind).take(pc.index_in(text, distinct))
@@ -74,7 +74,9 @@ class Dates:
             if match := _YEAR_LAST.fullmatch(cell):
                 first, second = int(match[1]) > 12, int(match[2]) > 12
                 if first != second and self._day_first not in (None, first):
-                    raise self._ambiguous(cell, "has day and month in another order than earlier rows")
+                    raise self._ambiguous(
+                        cell, "has day and month in another order than earlier rows"
+                    )
                 self._day_first = first if first != second else self._day_first
 
     def _days(self, cell: str) -> int | None:
@@ -112,19 +114,28 @@ class Dates:
     def read(self, text: Any, usual_mark: str | None = None) -> Any:
         """In UTC; null where a cell is unreadable."""
         if self._format:
-            return _by_distinct(text, self._formatted, pa.timestamp("us"))
+            return by_distinct(text, self._formatted, pa.timestamp("us"))
         self.learn(text)
         parts = pc.extract_regex(text, _PARTS)
-        date, hour, minute, second, fraction, half, zone = (pc.struct_field(parts, i) for i in range(7))
+        date, hour, minute, second, fraction, half, zone = (
+            pc.struct_field(parts, i) for i in range(7)
+        )
         hours, minutes, seconds = _whole(hour), _whole(minute), _whole(second)
         twelve = pc.not_equal(half, "")
-        valid = pc.and_(pc.less_equal(hours, pc.if_else(twelve, 12, 24)), pc.less_equal(pc.max_element_wise(minutes, seconds), 60))
+        valid = pc.and_(
+            pc.less_equal(hours, pc.if_else(twelve, 12, 24)),
+            pc.less_equal(pc.max_element_wise(minutes, seconds), 60),
+        )
         hours = pc.if_else(pc.and_(twelve, pc.equal(hours, 12)), 0, hours)
         hours = pc.if_else(pc.equal(pc.utf8_lower(half), "pm"), pc.add(hours, 12), hours)
-        total = _by_distinct(date, self._days, pa.int64())
+        total = by_distinct(date, self._days, pa.int64())
         for per_unit, count in ((24, hours), (60, minutes), (60, seconds)):
             total = pc.add(pc.multiply(total, per_unit), count)
-        total = pc.if_else(valid, pc.subtract(total, _by_distinct(zone, _offset_seconds, pa.int64())), None)
+        total = pc.if_else(
+            valid, pc.subtract(total, by_distinct(zone, _offset_seconds, pa.int64())), None
+        )
         if (pc.max(pc.abs(total)).as_py() or 0) > 9e9:  # beyond what int64 nanoseconds hold
             return total.cast(pa.timestamp("s"))
-        return pc.add(pc.multiply(total, 10**9), _whole(pc.utf8_rpad(fraction, 9, "0"))).cast(_NANOSECONDS)
+        return pc.add(pc.multiply(total, 10**9), _whole(pc.utf8_rpad(fraction, 9, "0"))).cast(
+            _NANOSECONDS
+        )

@@ -10,7 +10,7 @@ from streamlsq.cli.reading.request import Request, find_column, listed, locate
 
 SPACES = " "  # as a delimiter, any run of them
 _DELIMITERS = ("\t", ";", "|", ",", SPACES)
-_LOOKS_LIKE_VALUE = re.compile(r"\s*([-+−]?[.,]?\d[-+\d.,:/' eETZ]*|.*\d{4}.*|.*\d:\d\d.*)\s*")
+_LOOKS_LIKE_VALUE = re.compile(r"\s*([-+−(]?[.,]?\d[-+\d.,:/' eETZ)]*|.*\d{4}.*|.*\d:\d\d.*)\s*")
 _MOST_LINES = 5000
 _MOST_LINES_OF_VALUES = 100  # a preamble may hold settings, but not so many
 
@@ -52,7 +52,9 @@ class HeaderSearch:
         if not line.strip():
             return False
         if "\0" in line:
-            raise ValueError("this is not UTF-8 text; if it is text, give --encoding, such as utf-16")
+            raise ValueError(
+                "this is not UTF-8 text; if it is text, give --encoding, such as utf-16"
+            )
         self._lines.append(line)
         if self._request.no_header:
             return self._number_columns(line)
@@ -91,7 +93,11 @@ class HeaderSearch:
         cells = split(line, header.delimiter)
         if not cells or is_comment(cells, len(header.labels)):
             return False
-        wanted = [cells[at].strip().casefold() for at in header.places[: len(self._request.measures)] if at < len(cells)]
+        wanted = [
+            cells[at].strip().casefold()
+            for at in header.places[: len(self._request.measures)]
+            if at < len(cells)
+        ]
         blanks = {*BLANKS, *(text.casefold() for text in self._request.na)}
         if any(map(_LOOKS_LIKE_VALUE.fullmatch, wanted)):
             return True
@@ -115,7 +121,8 @@ class HeaderSearch:
         for delimiter in self._delimiters:
             rows = [split(line, delimiter) for line in lines[-200:]]
             width, count = collections.Counter(map(len, rows)).most_common(1)[0]
-            labels = next(row for row in rows if len(row) == width and (all(row) or row is rows[-1] or sum(map(bool, row)) > 1))
+            usual = [row for row in rows if len(row) == width]
+            labels = next((row for row in usual if sum(map(bool, row)) > 1), usual[0])
             guesses.append(((width > 1, delimiter != SPACES, count), labels))
         labels = max(guesses, key=lambda guess: guess[0])[1]
         advice = " (see --delimiter, --skip and --no-header)"

@@ -34,7 +34,14 @@ def first_where(text: Any, mask: Any) -> tuple[int, str]:
     return row, text[row].as_py()
 
 
+def _signed(text: Any) -> Any:
+    """Put a plain minus in front, for U+2212 and for ledgers' (5) and 5-."""
+    text = pc.replace_substring(text, "−", "-")
+    return pc.replace_substring_regex(text, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
+
+
 def looks_numeric(text: Any) -> int:
+    text = _signed(text)
     return _count(pc.or_(_matches(text, "."), _matches(text, ",")))
 
 
@@ -87,7 +94,7 @@ class Numbers:
 
     def read(self, text: Any, usual_mark: str | None) -> Any:
         """Null where a cell is unreadable. `usual_mark` is that of the file's other columns."""
-        text = pc.replace_substring(text, "−", "-")
+        text = _signed(text)
         self.learn(text)
         mark = self.mark or usual_mark
         if mark is None:

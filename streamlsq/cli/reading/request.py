@@ -1,5 +1,6 @@
 """What the user asked to read, and the tally of what could not be."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -32,7 +33,7 @@ class Request:
 
 
 def _plain(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def find_column(name: str, found: Sequence[str]) -> int | None:
@@ -40,7 +41,9 @@ def find_column(name: str, found: Sequence[str]) -> int | None:
     places = [i for i, label in enumerate(found) if label.strip() == name]
     places = places or [i for i, label in enumerate(found) if _plain(label) == _plain(name)]
     if len(places) > 1:
-        raise ValueError(f"{len(places)} columns are named {name!r}; the columns are {listed(found)}")
+        raise ValueError(
+            f"{len(places)} columns are named {name!r}; the columns are {listed(found)}"
+        )
     return places[0] if places else None
 
 

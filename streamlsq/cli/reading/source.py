@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import re
 import threading
 import zlib
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from streamlsq.cli.reading.columns import Column, as_text
+from streamlsq.cli.reading.columns import Column, read_keys
 from streamlsq.cli.reading.numbers import Ambiguous
 from streamlsq.cli.reading.request import Request, Trouble, listed, locate
 from streamlsq.cli.reading.streams import ahead, line_blocks, open_bytes
@@ -19,6 +20,7 @@ from streamlsq.cli.reading.texts import Cells, delimited_cells, json_cells
 KEYS = "\0keys"  # where a batch has its keys; no flag can name such a column
 _PARQUET_ROWS = 2**18
 _ENOUGH_TO_JUDGE = 200
+_CONTENT = re.compile(r"^(?![ \t]*(#|//|```|$))", re.MULTILINE)  # a line that is no comment
 _FLAGS = "--decimal, --time-format, --delimiter and --na"
 
 
@@ -29,7 +31,7 @@ class Source:
         self.name = "standard input" if path == "-" else path
         self._path, self._request, self._stopped = path, request, stopped
         self._columns = {name: Column(name, request) for name in request.measures}
-        self._rows_trouble = Trouble("rows that do not match the columns")
+        self._rows_trouble = Trouble("rows that are totals or do not match the columns")
         self._is_file = path != "-" and Path(path).is_file()
         self.rows, self.fraction = 0, 0.0
 
@@ -84,10 +86,13 @@ class Source:
         blocks = ahead(blocks, self._stopped) if live else blocks
         start = ""
         for block in blocks:
-            if (start := start + block).strip():
+            if _CONTENT.search(start := start + block):
                 break
             yield None
-        parse = json_cells if start.lstrip().startswith('{"') or start.lstrip().startswith('{ "') else delimited_cells
+        content = start[found.start() :] if (found := _CONTENT.search(start)) else ""
+        if re.match(r"\s*(\[\s*\{|\{\s*\n)", content):
+            raise ValueError("this is one JSON document; write it as JSON Lines, an object a line")
+        parse = json_cells if re.match(r'\s*\{\s*"', content) else delimited_cells
         for cells in parse(itertools.chain([start], blocks), request, trouble):
             if size and live and not request.follow:
                 self.fraction = file_bytes.raw.tell() / size
@@ -113,7 +118,7 @@ class Source:
             column.study(by_name[name])
         batch = {name: self._read(name, by_name[name]) for name in self._columns}
         if self._request.by is not None:
-            batch[KEYS] = as_text(by_name[self._request.by]).fill_null("")
+            batch[KEYS] = read_keys(by_name[self._request.by])
         return batch
 
     def _read(self, name: str, cells: Any) -> Any:

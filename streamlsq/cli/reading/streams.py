@@ -76,7 +76,12 @@ def ahead(blocks: Iterator[str], stopped: threading.Event) -> Iterator[str]:
             items = [waiting.get(timeout=0.1)]
         except queue.Empty:
             items = [""]
-        while isinstance(items[-1], str) and len(items[-1]) <= _BLOCK_BYTES // 8 and waiting.qsize() and len(items) < 16:
+        while (
+            isinstance(items[-1], str)
+            and len(items[-1]) <= _BLOCK_BYTES // 8
+            and waiting.qsize()
+            and len(items) < 16
+        ):
             items.append(waiting.get())
         last = items[-1]
         yield "".join(item for item in items if isinstance(item, str))

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from string import digits
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -15,6 +16,7 @@ from streamlsq.cli.reading.header import SPACES, Header, HeaderSearch, is_commen
 from streamlsq.cli.reading.request import Request, Trouble, find_column, locate
 
 _LONGEST_CELL = 2**20
+_TOTALS = ("Total", "TOTAL", "total", "Totals", "Grand Total", "Sum", "SUM")
 
 
 class Cells(NamedTuple):
@@ -22,12 +24,19 @@ class Cells(NamedTuple):
     labels: list[str]  # every column that was found
 
 
+def _any(mask: Any) -> bool:
+    return bool(pc.any(mask).as_py())
+
+
 def _text_columns(rows: list[list[str | None]], count: int) -> list[Any]:
     return [pa.array([row[j] for row in rows], pa.string()) for j in range(count)]
 
 
 class _Delimited:
-    def __init__(self, header: Header, trouble: Trouble) -> None:
+    def __init__(self, header: Header, trouble: Trouble, *, starts_with_key: bool) -> None:
+        self._totals = () if starts_with_key else _TOTALS
+        label = header.labels[0]
+        self._not_data = (*self._totals, *[label, "\ufeff" + label] * (label[:1] not in digits))
         self._header, self._trouble, self._open, self._rows = header, trouble, "", 0
         self._quoted = re.compile(f'(?<![^\\n{re.escape(header.delimiter)}])"(?:[^"]++|"")*+("?)')
 
@@ -45,7 +54,7 @@ class _Delimited:
         """Hold back a last row whose quoted cell goes on in the next block."""
         self._open = ""
         if '"' in text and text.count('"') % 2:
-            bare = self._quoted.sub(lambda cell: "x" * len(cell[0]) if cell[1] else '\0', text)
+            bare = self._quoted.sub(lambda cell: "x" * len(cell[0]) if cell[1] else "\0", text)
             if bare.endswith("\0"):
                 start = bare.rfind("\n") + 1
                 text, self._open = text[:start], text[start:]
@@ -56,25 +65,30 @@ class _Delimited:
     def _parse_regular(self, text: str) -> list[Any] | None:
         """Arrow's reader, for a block in which every line is a full row."""
         header, names = self._header, [str(place) for place in self._header.places]
-        repeats_header = not header.labels[0].isdigit() and header.labels[header.places[0]] in text
-        if header.delimiter == SPACES or "#" in text or repeats_header or not text:
+        if header.delimiter == SPACES or not text:
             return None
+        has_quotes, wanted = '"' in text, list(dict.fromkeys(["0", *names]))
         try:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(text.encode()),
                 pyarrow.csv.ReadOptions(column_names=[str(j) for j in range(len(header.labels))]),
-                pyarrow.csv.ParseOptions(header.delimiter, newlines_in_values='"' in text),
+                pyarrow.csv.ParseOptions(delimiter=header.delimiter, newlines_in_values=has_quotes),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False,
-                    include_columns=list(dict.fromkeys(names)),
-                    column_types=dict.fromkeys(names, pa.string()),
+                    include_columns=wanted,
+                    column_types=dict.fromkeys(wanted, pa.string()),
                 ),
             )
         except pa.ArrowInvalid:
             return None
-        columns = [table[name] for name in names]
-        may_be_empty = all(pc.any(pc.less(pc.binary_length(column), 1)).as_py() for column in columns)
-        return None if may_be_empty or f'{header.delimiter} "' in text else columns
+        columns, first = [table[name] for name in names], table["0"]
+        irregular = (
+            all(_any(pc.less(pc.binary_length(column), 1)) for column in columns)
+            or (has_quotes and f'{header.delimiter} "' in text)
+            or ("#" in text and _any(pc.starts_with(pc.utf8_ltrim_whitespace(first), "#")))
+            or any(word[0] in text and _any(pc.equal(first, word)) for word in self._not_data)
+        )
+        return None if irregular else columns
 
     def _parse_irregular(self, text: str) -> list[Any]:
         header, width = self._header, len(self._header.labels)
@@ -86,7 +100,8 @@ class _Delimited:
             if not "".join(cells).strip() or is_comment(cells, width) or self._is_header(cells):
                 continue
             # A surplus cell may be half of a number, and between spaces a gap shifts the rest.
-            if "".join(cells[width:]).strip() or (header.delimiter == SPACES and len(cells) < width):
+            is_short = header.delimiter == SPACES and len(cells) < width
+            if "".join(cells[width:]).strip() or is_short or cells[0] in self._totals:
                 self._trouble.note(1, self._rows + len(kept), header.delimiter.join(cells))
                 cells = []  # noqa: PLW2901
             kept.append([cells[at] if at < len(cells) else None for at in header.places])
@@ -98,14 +113,17 @@ class _Delimited:
         return not labels[0].isdigit() and [cells[0].lstrip("\ufeff"), *cells[1:]] == labels
 
 
-def delimited_cells(blocks: Iterator[str], request: Request, trouble: Trouble) -> Iterator[Cells | None]:
+def delimited_cells(
+    blocks: Iterator[str], request: Request, trouble: Trouble
+) -> Iterator[Cells | None]:
     search, parser = HeaderSearch(request), None
     for block in blocks:
         start = 0
         while parser is None and start < len(block):
             end = block.index("\n", start)
             if search.starts_data(block[start:end]) and search.header:
-                parser = _Delimited(search.header, trouble)
+                keyed = request.by is not None and search.header.places[-1] == 0
+                parser = _Delimited(search.header, trouble, starts_with_key=keyed)
             else:
                 start = end + 1
         if parser and search.header and block:
@@ -127,7 +145,9 @@ def json_cells(blocks: Iterator[str], request: Request, trouble: Trouble) -> Ite
     rows = 0
     for block in blocks:
         kept: list[list[str | None]] = []
-        for line in filter(str.strip, block.split("\n")):
+        for line in block.split("\n"):
+            if not line.strip() or line.startswith(("#", "//", "```")):
+                continue
             try:
                 record = decode(line)
                 labels = tuple(record.keys())

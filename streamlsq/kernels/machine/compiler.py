@@ -81,7 +81,9 @@ def _compile_part(function: Any, args: tuple[Any, ...], inline: bool, loops: str
     flags.nrt = False
     flags.error_model = "numpy"
     flags.forceinline = inline
-    flags.fastmath = cpu.FastMathOptions({"contract", "reassoc"} if loops == "reordered" else {"contract"})
+    flags.fastmath = cpu.FastMathOptions(
+        {"contract", "reassoc"} if loops == "reordered" else {"contract"}
+    )
     context = cpu_target.target_context
     library = _PartLibrary(context.codegen(), function.__name__)
     library.vectorise = loops != "plain"

@@ -285,5 +285,7 @@ def prefetch(span: Span) -> None:
 builtin(
     prefetch,
     types.none,
-    lambda context, builder, signature, args: emit_prefetch(builder, builder.extract_value(args[0], 0)),
+    lambda context, builder, signature, args: emit_prefetch(
+        builder, builder.extract_value(args[0], 0)
+    ),
 )

@@ -149,7 +149,9 @@ def list_item(builder: Any, sequence: Any, index: Any) -> Any:
 
 @_reader(ObjectType(), types.int64)
 def tuple_item(builder: Any, sequence: Any, index: Any) -> Any:
-    return _member(builder, sequence, builder.add(builder.mul(index, INT64(8)), INT64(_TUPLE_ITEMS)))
+    return _member(
+        builder, sequence, builder.add(builder.mul(index, INT64(8)), INT64(_TUPLE_ITEMS))
+    )
 
 
 @_reader(types.int64)

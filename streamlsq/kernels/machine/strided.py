@@ -55,7 +55,9 @@ def _lane_values(builder: Any, value: Any) -> list[Any]:
     if not isinstance(value.type, ir.ArrayType):
         return [value]
     parts = registers(builder, value)
-    return [builder.extract_element(part, INT32(i)) for part in parts for i in range(REGISTER_LANES)]
+    return [
+        builder.extract_element(part, INT32(i)) for part in parts for i in range(REGISTER_LANES)
+    ]
 
 
 def _addresses(builder: Any, kind: Any, args: Any, element: Any) -> Iterator[Any]:
@@ -73,7 +75,9 @@ def _addresses(builder: Any, kind: Any, args: Any, element: Any) -> Iterator[Any
     for row in _lane_values(builder, rows):
         number = builder.fptosi(row, INT64) if isinstance(kind, Vector) else row
         check_bounds(builder, number, length)
-        yield builder.bitcast(builder.gep(base, [builder.mul(number, stride)]), element.as_pointer())
+        yield builder.bitcast(
+            builder.gep(base, [builder.mul(number, stride)]), element.as_pointer()
+        )
 
 
 def _gather(context: Any, builder: Any, kind: Any, args: Any, element: Any) -> Any:
@@ -98,7 +102,9 @@ def _gather(context: Any, builder: Any, kind: Any, args: Any, element: Any) -> A
     with builder.if_else(adjacent) as (together, apart):
         with together:
             first = next(_addresses(builder, kind, args, whole.element))
-            parts = [builder.load(builder.gep(first, [INT64(i)]), align=1) for i in range(whole.count)]
+            parts = [
+                builder.load(builder.gep(first, [INT64(i)]), align=1) for i in range(whole.count)
+            ]
             builder.store(cgutils.pack_array(builder, parts), result)
         with apart:
             builder.store(one_by_one(), result)
@@ -138,7 +144,9 @@ def load_upper_half(builder: Any, values: Any) -> Any:
 @_loader(INT64)
 def load_lower_half(builder: Any, values: Any) -> Any:
     """An int64's lower 32 bits, unsigned."""
-    return builder.uitofp(builder.trunc(values, shaped_like(values, INT32)), shaped_like(values, DOUBLE))
+    return builder.uitofp(
+        builder.trunc(values, shaped_like(values, INT32)), shaped_like(values, DOUBLE)
+    )
 
 
 def store_float64(address: int, stride: int, length: int, rows: Any, values: Any) -> None:
@@ -162,5 +170,7 @@ def prefetch_address(address: int) -> None:
 builtin(
     prefetch_address,
     types.none,
-    lambda context, builder, signature, args: emit_prefetch(builder, builder.inttoptr(args[0], DOUBLE.as_pointer())),
+    lambda context, builder, signature, args: emit_prefetch(
+        builder, builder.inttoptr(args[0], DOUBLE.as_pointer())
+    ),
 )
