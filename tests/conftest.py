@@ -1,8 +1,11 @@
 import os
+import signal
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+
+from streamlsq.cli.commands import run
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 settings.register_profile(
@@ -19,3 +22,20 @@ settings.load_profile("seeded")
 @pytest.fixture
 def rng():
     return np.random.default_rng(2027)
+
+
+@pytest.fixture
+def command(capfd, monkeypatch, tmp_path):
+    """Run ``streamlsq`` in a temporary folder. It returns the output, or the one-line error."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *arguments: None)
+
+    def command(*arguments, fails=False):
+        code = run(arguments)
+        printed, command.warnings = capfd.readouterr()
+        assert bool(code) == fails, command.warnings
+        if fails:
+            assert command.warnings.startswith("streamlsq: ") and command.warnings.count("\n") == 1
+        return command.warnings if fails else printed
+
+    return command

@@ -1,0 +1,77 @@
+"""A window's result depends only on the rows in it."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from oracle import digits, exact_fit
+from routes import Rows, by_array
+
+from streamlsq import GroupedLeastSquares, LeastSquares
+
+WINDOW = 40
+
+
+def _spiky(rng, rows, features):
+    X, noise = rng.normal(size=(rows, features)), rng.normal(size=rows)
+    X[100::457, 0] = noise[300::457] = 1e12
+    return X, noise
+
+
+def _shrinking(rng, rows, features):
+    size = 0.9 ** (np.arange(rows) % 1000)
+    return rng.normal(size=(rows, features)) * size[:, None], rng.normal(size=rows) * size
+
+
+STREAMS = {
+    "spiky": _spiky,
+    "Cauchy": lambda rng, rows, k: (rng.standard_cauchy((rows, k)), rng.standard_cauchy(rows)),
+    "noiseless": lambda rng, rows, k: (rng.normal(size=(rows, k)), np.zeros(rows)),
+    "shrinking": _shrinking,
+    "drifting": lambda rng, rows, k: (rng.normal(9, 1, (rows, k)).cumsum(0), rng.normal(size=rows)),
+}
+
+
+@pytest.mark.parametrize("features", [1, 3])
+@pytest.mark.parametrize("kind", STREAMS)
+def test_every_row_is_about_as_right_as_a_fresh_fit(kind, features, rng):
+    X, noise = STREAMS[kind](rng, 6000, features)
+    y = X.sum(axis=1) + noise
+    in_lanes = LeastSquares(window=WINDOW).track(X, y).coef
+    in_ring = GroupedLeastSquares(window=WINDOW).track(np.zeros(len(y), int), X, y).coef
+    after_spikes = [start + WINDOW + 1 + 457 * turn for start in (100, 300) for turn in (0, 7)]
+    for stop in (*after_spikes, *range(WINDOW, len(y), 131)):
+        inside = Rows(X, y).part(stop - WINDOW, stop)
+        exact = exact_fit(inside.X, inside.y)[0][1:]
+        least = min(digits(by_array(inside).coef, exact), 14.5) - 1.5
+        assert digits(in_lanes[stop - 1], exact) >= least, stop
+        assert digits(in_ring[stop - 1], exact) >= least, stop
+
+
+def test_nothing_builds_up_over_a_long_stream(rng):
+    fleet, keys = GroupedLeastSquares(window=WINDOW), np.zeros(10**6, int)  # row by row
+    for _ in range(3):
+        x = 1e6 + rng.normal(size=len(keys))
+        y = 2 * x + rng.normal(size=len(keys))
+        fleet.update_many(keys, x, y)
+    assert digits(fleet[0].slope, exact_fit(x[-WINDOW:], y[-WINDOW:])[0][1]) >= 14
+    assert len(fleet.to_bytes()) < 100 * WINDOW + 2000
+
+
+def test_a_huge_window_costs_only_the_rows_that_it_holds():
+    fit = by_array(Rows([1, 2, 3], [2, 4, 6]), window=10**12, min_samples=2)
+    assert fit.slope == 2 and fit._table.rows.nbytes < 10_000
+
+
+def test_a_window_of_missing_rows_empties_and_fills_again():
+    track = Rows(range(9), [0, 1, 2, *[np.nan] * 3, 0, 5, 10]).track(
+        LeastSquares(window=3), ("params", "n")
+    )
+    assert track.n.tolist() == [1, 2, 3, 2, 1, 0, 1, 2, 3]
+    assert_allclose(track.slope[3:], [1, np.nan, np.nan, np.nan, 5, 5])
+
+
+def test_a_heavy_row_leaves_no_trace(rng):
+    x, y, weights = rng.normal(size=50), rng.normal(size=50), np.ones(50)
+    weights[39] = 1e30
+    fit = by_array(Rows(x, y, weights), window=10)
+    assert digits(fit.params, exact_fit(x[40:], y[40:])[0]) >= 13
