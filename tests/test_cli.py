@@ -43,7 +43,7 @@ def test_fit_prints_the_librarys_summary(command, log):
     fit = streamlsq.LeastSquares(window="30min")
     fit.update_many(log.x, log.y, weights=log.w, times=log.t)
     arguments = ("fit", "first.csv", "rest.csv", *XY, "--weight", "w", "--time", "t")
-    assert command(*arguments, "--window", "30min").strip() == str(fit.summary())
+    assert command(*arguments, "--window", "30min").rstrip() == str(fit.summary())
     printed = json.loads(command(*arguments, "--window", "30min", "--json"))
     assert_allclose(printed["stderr"], fit.stderr, 1e-12)
 

@@ -50,7 +50,7 @@ def test_nulls_cost_large_integers_no_digit():
 
 def test_a_timestamp_among_the_features_is_the_clock():
     frame = pd.DataFrame({"load": [5, 1, 4, 2, 8], "t": pd.date_range("2027", periods=5, freq="h")})
-    fit = by_array(Rows(frame, 3 * frame.load + range(5)), window="4h", time_unit="h")
+    fit = by_array(Rows(frame, 3 * frame.load + frame.index), window="4h", time_unit="h")
     assert fit.n == 4 and fit.coef == pytest.approx([3, 1])
 
 

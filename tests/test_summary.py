@@ -52,9 +52,9 @@ def test_the_summary_and_intervals_are_statsmodels(features, options, weighted, 
         assert_allclose(getattr(summary, ours), getattr(expected, theirs), 1e-9, err_msg=ours)
     assert_allclose(summary.cov_params, expected.cov_params(), 1e-9)
     assert_allclose(summary.conf_int(level=0.9), expected.conf_int(0.1), 1e-9)
-    prediction = expected.get_prediction(model.exog[-5:], weights=np.full(5, 2.0))
+    prediction = expected.get_prediction(model.exog[-7:], weights=np.full(7, 2.0))
     for kind in ("prediction", "confidence"):
-        interval = fit.interval(rows.X[-5:], level=0.8, kind=kind, weight=2.0)
+        interval = fit.interval(rows.X[-7:], level=0.8, kind=kind, weight=2.0)
         theirs = prediction.conf_int(obs=kind == "prediction", alpha=0.2)
         assert_allclose(np.transpose(interval), theirs, 1e-9)
 

@@ -31,7 +31,8 @@ def remove(table: Table, row: Row, peaks: Floats | None) -> Floats | None:
         raise ValueError("cannot remove a row from a fit that has none")
     peaks = _sums(table) if peaks is None else np.maximum(peaks, _sums(table))
     packed = table.value("tally.factor.upper")
-    noise = ROUNDING * (left + 1) * (table.value("tally.factor.pivots") @ table.upper() ** 2)
+    spread = table.value("tally.factor.pivots") @ table.upper() ** 2
+    noise = ROUNDING * (left + 1) * spread
     stage(table, row)
     take_back[plan.spec](table.buffers)
     table.field("log_weight")[:] -= math.log(row.weight)
@@ -40,7 +41,8 @@ def remove(table: Table, row: Row, peaks: Floats | None) -> Floats | None:
     real = peaks[:-1] > noise
     must_vanish = np.append(np.cumsum(real) - real >= left - 1, left == 0)
     sums, floor = _sums(table), peaks * _LEAST_LEFT + np.append(noise, 0)
-    good = np.where(must_vanish | ~np.append(real, True), np.abs(sums) <= floor, sums >= floor)
+    vanishes = np.abs(sums) <= floor + must_vanish * np.append(spread, 0) * _LEAST_LEFT
+    good = np.where(must_vanish | ~np.append(real, True), vanishes, sums >= floor)
     if not good.all() or not np.isfinite(table.value("tally")).all():
         raise ValueError(
             "cannot remove this row: too few digits would be left, or the fit never had it. "

@@ -1,6 +1,7 @@
 """One input, of any format, as batches of the columns that were asked for."""
 
 import csv
+import io
 import itertools
 import re
 import threading
@@ -71,7 +72,6 @@ class Source:
                 )
 
     def _cells(self, trouble: Trouble, *, live: bool) -> Iterator[Cells | None]:
-        request = self._request
         if self._is_file:
             with Path(self._path).open("rb") as file:
                 magic = file.read(4)
@@ -80,7 +80,17 @@ class Source:
                 return
             if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
                 raise ValueError("this is a workbook or an archive; save it as CSV")
-        file_bytes = open_bytes(self._path, follow=request.follow and live)
+        file_bytes = open_bytes(self._path, follow=self._request.follow and live)
+        try:
+            yield from self._text_cells(file_bytes, trouble, live=live)
+        finally:
+            if self._is_file and not self._request.follow:  # else a thread is still waiting on it
+                file_bytes.close()
+
+    def _text_cells(
+        self, file_bytes: io.BufferedReader, trouble: Trouble, *, live: bool
+    ) -> Iterator[Cells | None]:
+        request = self._request
         size = Path(self._path).stat().st_size if self._is_file else 0
         blocks = line_blocks(file_bytes, request.encoding)
         blocks = ahead(blocks, self._stopped) if live else blocks
@@ -97,8 +107,6 @@ class Source:
             if size and live and not request.follow:
                 self.fraction = file_bytes.raw.tell() / size
             yield cells
-        if not self._stopped.is_set():
-            file_bytes.close()
 
     def _parquet_cells(self) -> Iterator[Cells]:
         import pyarrow.parquet  # noqa: PLC0415
