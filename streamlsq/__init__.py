@@ -1,7 +1,6 @@
 """Exact least squares after every row of a stream."""
 
 from streamlsq.cusum import Cusum
-from streamlsq.engine.threads import get_threads, set_threads
 from streamlsq.grouped import GroupedLeastSquares
 from streamlsq.least_squares import LeastSquares
 from streamlsq.loading import from_bytes, load
@@ -9,6 +8,7 @@ from streamlsq.results.moments import Moments
 from streamlsq.results.summary import Summary
 from streamlsq.results.track import Track
 from streamlsq.rls import RLS
+from streamlsq.threads import get_threads, set_threads
 
 __version__ = "0.1.0"
 

@@ -12,9 +12,9 @@ from streamlsq.engine.refusals import shown_time
 from streamlsq.engine.table import FIRST_SLOT, Table
 from streamlsq.inputs.row import read_advance, read_row
 from streamlsq.inputs.schema import UNSHAPED, merged, shaped
-from streamlsq.kernels.machine.methods import CompiledMethod
+from streamlsq.kernels.getters import get_slope
+from streamlsq.kernels.machine.methods import CompiledMethod, CompiledProperty
 from streamlsq.kernels.single import update_method
-from streamlsq.kernels.state import SOLVED_AT
 from streamlsq.options import Keywords, Options, checked_choice
 from streamlsq.results import curve
 from streamlsq.results.intervals import interval_of
@@ -176,15 +176,19 @@ class LeastSquares(SingleFit):
     def __radd__(self, other: int) -> "LeastSquares":
         return self.copy() if type(other) is int and other == 0 else NotImplemented
 
-    @property
-    def slope(self) -> float:
+    def _slope(self) -> float:
         """The coefficient of a line's single feature."""
-        published, at = self._published, self._slope_at
-        if at and published[SOLVED_AT] == 1.0:
-            return published[at]
-        if not at:
+        if not self._table.plan.is_line:
             raise ValueError(f"slope needs one feature and degree 1; use coef for {self.names}")
         return float(self._params()[1])
+
+    if TYPE_CHECKING:
+
+        @property
+        def slope(self) -> float: ...
+
+    else:
+        slope = CompiledProperty(_slope, get_slope)
 
     @property
     def intercept(self) -> float:

@@ -70,7 +70,7 @@ class RLS(SingleFit):
         self._start(table)
 
     def __repr__(self) -> str:
-        return f"<RLS({self._features}, forgetting={self._table.plan.options.forgetting or 1.0})>"
+        return f"<RLS({len(self.names)}, forgetting={self._table.plan.options.forgetting or 1.0})>"
 
     def _checked_fields(self, fields: str | Iterable[str]) -> tuple[str, ...]:
         checked = super()._checked_fields(fields)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,15 +14,13 @@ from streamlsq.engine.table import FIRST_SLOT, NO_SLOTS, Table
 from streamlsq.inputs.batch import read_batch
 from streamlsq.inputs.row import read_row
 from streamlsq.inputs.schema import shaped
-from streamlsq.kernels.machine.spec import Spec
-from streamlsq.kernels.readers import copy_coef
+from streamlsq.kernels.getters import get_coef
+from streamlsq.kernels.machine.methods import CompiledProperty
 from streamlsq.kernels.single import feed_one, predict_one
 from streamlsq.kernels.state import FEEDER_AT, OPEN_AT, SOLVED_AT
 from streamlsq.results.intervals import query
 from streamlsq.results.track import DEFAULT_FIELDS, Track, checked_fields, outputs_for
 from streamlsq.storage.envelope import Saveable
-
-_new_array = np.empty
 
 
 def not_compiled(*arguments: Any) -> None:
@@ -60,34 +58,22 @@ class SingleFit(_Buffered, Saveable):
 
     __slots__ = (
         "__weakref__",
-        "_copy_coef",
-        "_features",
         "_lock",
         "_predict_one",
         "_published",
-        "_slope_at",
         "_table",
     )
 
     def _start(self, table: Table) -> None:
         self._lock = threading.Lock()
         self._predict_one: Any = not_compiled
-        self._copy_coef: Any = not_compiled
         self._table = table
         self._install(table)
 
     def _install(self, table: Table) -> None:
-        plan = table.plan
-        if plan.spec != self._table.plan.spec:
+        if table.plan.spec != self._table.plan.spec:
             self._predict_one = not_compiled
-        is_line = plan.m == 2 and plan.options.degree == 1
-        self._table, self._buffers, self._published, self._features, self._slope_at = (
-            table,
-            table.buffers,
-            table.work.data,
-            plan.m - 1,
-            plan.work["params"].start + 1 if is_line else 0,
-        )
+        self._table, self._buffers, self._published = table, table.buffers, table.work.data
 
     def _exclusive(self) -> _Exclusive:
         """Use it as ``with self._lock, self._exclusive() as table``."""
@@ -227,15 +213,17 @@ class SingleFit(_Buffered, Saveable):
             return published[table.plan.work["params"]]
         return np.array(Reading(self._snapshot()).value("params"))
 
-    @property
-    def coef(self) -> Floats:
+    def _coef(self) -> Floats:
         """One coefficient per feature, or per power of x; NaN where it is unidentified."""
-        coef = _new_array(self._features)
-        if self._copy_coef(self._buffers, coef):
-            return coef
-        if self._published[FEEDER_AT]:  # only a stream of rows gains from the kernel
-            self._copy_coef = copy_coef[Spec()]
         return self._params()[1:]
+
+    if TYPE_CHECKING:
+
+        @property
+        def coef(self) -> Floats: ...
+
+    else:
+        coef = CompiledProperty(_coef, get_coef)
 
     @property
     def n_skipped(self) -> int:

@@ -20,7 +20,10 @@ UNITS = {
 }
 _NUMPY_UNITS: dict[str, int | Fraction] = {
     **UNITS,
-    **{"W": UNITS["w"], "D": UNITS["d"], "m": UNITS["min"], "generic": 1},
+    "W": UNITS["w"],
+    "D": UNITS["d"],
+    "m": UNITS["min"],
+    "generic": 1,
     **{unit: Fraction(1, 1000**power) for power, unit in enumerate(("ps", "fs", "as"), 1)},
 }
 _DURATION = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*([a-zA-Z]+)\s*")

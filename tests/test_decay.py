@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from routes import HISTORIES, Rows, by_array
 from scipy import stats
 
-from streamlsq import GroupedLeastSquares, LeastSquares
+from streamlsq import GroupedLeastSquares
 
 
 @pytest.mark.parametrize("history", HISTORIES[::2])

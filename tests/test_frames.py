@@ -11,7 +11,11 @@ from routes import Rows, by_array
 
 from streamlsq import LeastSquares
 
-COLUMNS = {"a": [0, 1, 0, 2, None, 5], "b": [0.0, 0, 1, 3, 1, 2], "on": [True, False] * 2 + [True] * 2}
+COLUMNS = {
+    "a": [0, 1, 0, 2, None, 5],
+    "b": [0.0, 0, 1, 3, 1, 2],
+    "on": [True, False] * 2 + [True] * 2,
+}
 Y = [4.0, 2, 6, 9, 0, 13]
 LIBRARIES = {
     "dict": dict,

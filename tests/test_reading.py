@@ -26,7 +26,9 @@ def _dates(spell):
 
 
 def _json_lines(text):
-    rows = (dict(zip(HEADER.split(","), line.split(","), strict=True)) for line in text.splitlines())
+    rows = (
+        dict(zip(HEADER.split(","), line.split(","), strict=True)) for line in text.splitlines()
+    )
     return "".join(re.sub(r'"(-?[\d.]+)"', r"\1", json.dumps(row)) + "\n" for row in rows)
 
 
@@ -102,7 +104,8 @@ def test_what_is_ambiguous_names_the_flag_that_settles_it(content, flag, value, 
 
 
 @pytest.mark.parametrize(
-    "row", ["2027-03-01,broken,5", "#N/A,1,5", "2027-03-01,1,5,5", "Total,11.5,5212", "2027-03-01,1,-99"]
+    "row",
+    ["2027-03-01,broken,5", "#N/A,1,5", "2027-03-01,1,5,5", "Total,11.5,5212", "2027-03-01,1,-99"],
 )
 def test_a_bad_row_is_skipped_and_counted(row, fit):
     expected = fit(CLEAN) | {"n_skipped": 1}

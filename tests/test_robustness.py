@@ -17,7 +17,9 @@ def _glitchy(rng, rows, features=1):
     X = rng.normal(size=(rows, features))
     outliers = rng.random(rows) < 0.1
     outliers[[0, 3]] = True
-    return Rows(X, 1 + 2 * X.sum(axis=1) + rng.normal(size=rows) + outliers * rng.normal(30, 30, rows))
+    return Rows(
+        X, 1 + 2 * X.sum(axis=1) + rng.normal(size=rows) + outliers * rng.normal(30, 30, rows)
+    )
 
 
 @pytest.mark.parametrize("features", [1, 4])

@@ -81,7 +81,9 @@ while True:
 def test_a_writer_killed_at_any_moment_leaves_a_whole_file(tmp_path):
     path = tmp_path / "fleet.lsq"
     for delay in (0.003, 0.011, 0.029):
-        with subprocess.Popen([sys.executable, "-c", WRITER, path], stdout=subprocess.PIPE) as child:
+        with subprocess.Popen(
+            [sys.executable, "-c", WRITER, path], stdout=subprocess.PIPE
+        ) as child:
             child.stdout.readline()
             for _ in range(5):  # a reader, too, only ever sees whole files
                 assert len(streamlsq.load(path)) == 20_000

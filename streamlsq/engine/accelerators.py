@@ -5,14 +5,16 @@ from functools import partial
 import numpy as np
 
 from streamlsq.engine.jobs import Job
-from streamlsq.engine.plan import Floats, Plan
+from streamlsq.engine.plan import Floats, Plan, Slots, aligned
 from streamlsq.engine.table import NOTHING, Table
-from streamlsq.engine.threads import run_all, shares
 from streamlsq.kernels.blocks import SUMMARY, summarise_blocks
 from streamlsq.kernels.gram import COLUMN_STRIPS, STRIP, gram_side
+from streamlsq.kernels.keyed import KEY_SUMS, summarise_keys
+from streamlsq.kernels.machine.spec import Spec
 from streamlsq.kernels.merge import add_summaries
 from streamlsq.kernels.scan import LANES, scan_stretches
 from streamlsq.kernels.tiles import WIDE
+from streamlsq.threads import run_all, shares
 
 # Over the row pipeline, roughly.
 BLOCK_SPEEDUP, _LANE_SPEEDUP = 12, 4
@@ -32,12 +34,6 @@ def stretches(plan: Plan, rows: int, wanted: int) -> tuple[int, int]:
     if length % 32 == 0:  # lanes a multiple of a page apart would share cache sets
         length -= 1
     return groups * LANES, length
-
-
-def aligned(size: int) -> Floats:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    padded = np.zeros(size + 8)
-    return padded[-padded.ctypes.data % 64 // 8 :][:size]
 
 
 def summarise(plan: Plan, job: Job, first: int, length: int, count: int) -> Floats:
@@ -66,14 +62,36 @@ def absorb(table: Table, summaries: Floats, seeds: Floats, first: int) -> int:
     return int(run_all([call], (stop - first) * plan.m * plan.row_cost)[0])
 
 
+def summarise_by_key(
+    plan: Plan, job: Job, slots: Slots, keys: int, first: int, stop: int
+) -> Table | None:
+    """Each key's fit of these rows alone, or None where only the row pipeline will do."""
+    if plan.spec.decays or plan.spec.polynomial or job.is_weighted:
+        return None
+    part, kernel = Table.empty(plan, keys), summarise_keys[plan.spec]
+    sums = aligned(keys * KEY_SUMS.size(plan.shape))
+    scratch = (sums, np.zeros(gram_side(plan.m) ** 2), np.zeros(keys // 64 + 1, np.int64))
+    return part if kernel(part.buffers, job.values, slots, scratch, first, stop) else None
+
+
 def scan(plan: Plan, rules: Floats, job: Job, seeds: Floats, first: int, length: int) -> bool:
     """Emit results for a stretch per seed. Returns whether that was done in full."""
-    kernel = scan_stretches[job.spec._replace(lanes=True)]
+    full = job.spec._replace(lanes=True)
+    usual = full._replace(lean=not (full.inference or job.is_weighted) and plan.can_be_lean)
 
     def run(groups: range) -> bool:
         buffers = (rules, aligned(plan.state_size * LANES), aligned(plan.work_size * LANES))
-        own = seeds[groups.start * LANES : groups.stop * LANES].ravel()
-        return bool(kernel(buffers, job.values, own, first + groups.start * LANES * length, length))
+
+        def attempt(spec: Spec, start: int, stop: int) -> int:
+            own, row = seeds[start * LANES : stop * LANES].ravel(), first + start * LANES * length
+            return start + int(scan_stretches[spec](buffers, job.values, own, row, length))
+
+        group = groups.start
+        while (group := attempt(usual, group, groups.stop)) < groups.stop:
+            if usual == full or job.is_cancelled or attempt(full, group, group + 1) == group:
+                return False
+            group += 1
+        return True
 
     cost = len(seeds) * length * job.cost / _LANE_SPEEDUP
     return all(run_all([partial(run, part) for part in shares(len(seeds) // LANES, cost)], cost))

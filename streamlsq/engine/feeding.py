@@ -17,12 +17,12 @@ from streamlsq.engine.accelerators import (
     shortest_block,
     stretches,
     summarise,
+    summarise_by_key,
 )
 from streamlsq.engine.jobs import Job, jobs_of
 from streamlsq.engine.plan import Floats, Plan, Slots
 from streamlsq.engine.refusals import refusal
 from streamlsq.engine.table import FIRST_SLOT, NO_SLOTS, NOTHING, Table
-from streamlsq.engine.threads import get_threads, run_all
 from streamlsq.inputs.batch import Batch
 from streamlsq.inputs.cells import Cell
 from streamlsq.inputs.row import Row
@@ -31,16 +31,17 @@ from streamlsq.kernels.pipeline import check_rows, feed_rows
 from streamlsq.kernels.rows import NO_ROOM
 from streamlsq.kernels.scan import LANES
 from streamlsq.kernels.single import feed_one
+from streamlsq.threads import get_threads, run_all
 
 # In nanoseconds of `Plan.row_cost`.
 _BETWEEN_INTERRUPTS = 5e7
 _WORTH_ACCELERATING = 1e5
 
 _BLOCK_ROWS = 8192
-_STRETCH_ROWS = 2048
+_STRETCH_ROWS = 8192
 _ROUND_VALUES = 2**21  # input that is still in the cache when lanes read it again
 _WIDEST_IN_LANES = 130
-_KEYED_RUN_ROWS = 2**18
+_KEYED_RUN_ROWS = 2**17
 _KEYED_ROWS = 2**16  # rings get room for this many rows at a time
 
 
@@ -132,16 +133,18 @@ def _feed_rows(table: Table, job: Job, first: int, stop: int, slots: Slots = NO_
 
 
 def _feed_keyed(table: Table, job: Job, slots: Slots) -> None:
-    """Fit runs of rows apart, on the thread pool, where merging them is cheap and is all it takes."""
+    """Fit runs of rows apart, on the thread pool, where a cheap merge is all that it takes."""
     plan, keys = table.plan, len(table.states)
-    runs = job.rows // max(_KEYED_RUN_ROWS, 32 * plan.m * keys) // 2 * 2
-    if not runs or job.outputs or plan.spec.has_ring or plan.options.timed:
+    runs = max(job.rows // max(_KEYED_RUN_ROWS, 96 * plan.m * keys) // 2 * 2, 2)
+    is_short = job.rows < max(_KEYED_RUN_ROWS, 48 * plan.m * keys)
+    if is_short or job.outputs or plan.spec.has_ring or plan.options.timed:
         _feed_rows(table, job, 0, job.rows, slots)
         return
 
     def fit_run(run: int) -> Table:
-        part = Table.empty(plan, keys)
-        _feed_rows(part, job, job.rows * run // runs, job.rows * (run + 1) // runs, slots)
+        first, stop = job.rows * run // runs, job.rows * (run + 1) // runs
+        if (part := summarise_by_key(plan, job, slots, keys, first, stop)) is None:
+            _feed_rows(part := Table.empty(plan, keys), job, first, stop, slots)
         return part
 
     for first in range(0, runs, get_threads()):
@@ -158,9 +161,14 @@ def _can_accelerate(plan: Plan, job: Job) -> bool:
     return job.rows > 2 * shortest_block(plan)
 
 
+def _head(plan: Plan, job: Job) -> int:
+    """The rows before the first block. Lanes are quickest once the fit has its full rank."""
+    return 2 * plan.m + 8 if job.outputs else 1
+
+
 def _blocks(plan: Plan, job: Job, window: int = 0) -> tuple[int, int]:
-    """How many blocks lie between the first and the last row, and their length."""
-    rows = job.rows - 2
+    """How many blocks lie between the head and the last row, and their length."""
+    rows = job.rows - _head(plan, job) - 1
     if job.outputs:
         return stretches(plan, rows, max(_STRETCH_ROWS, 32 * plan.m, 4 * window))
     count = -(-rows // max(_BLOCK_ROWS, 16 * plan.m))
@@ -175,9 +183,10 @@ def _feed_growing(table: Table, job: Job) -> None:
     else:
         least, wanted = get_threads(), int(_BETWEEN_INTERRUPTS * BLOCK_SPEEDUP / job.cost / length)
     per_round = least * max(wanted // least, 1)
-    _feed_rows(table, job, 0, 1)
+    head = _head(plan, job)
+    _feed_rows(table, job, 0, head)
     for done in range(0, count, per_round):
-        first, blocks = 1 + done * length, min(per_round, count - done)
+        first, blocks = head + done * length, min(per_round, count - done)
         summaries = summarise(plan, job, first, length, blocks)
         seeds = np.empty((blocks, plan.state_size)) if job.outputs else NOTHING
         block = 0
@@ -186,7 +195,7 @@ def _feed_growing(table: Table, job: Job) -> None:
             block += 1
         if job.outputs:
             scan(plan, plan.rules, job, seeds, first, length)
-    _feed_rows(table, job, 1 + count * length, job.rows)
+    _feed_rows(table, job, head + count * length, job.rows)
 
 
 def _rows_within(plan: Plan, job: Job, row: int, direction: int) -> int:
@@ -203,25 +212,26 @@ def _feed_window(table: Table, job: Job) -> None:
     a window's rows in the batch, which makes them right once earlier rows have all left."""
     plan, base = table.plan, table.value("position")
     window = _rows_within(plan, job, 0, 1)
-    turnover = window if table.value("ring.held") else 1
+    head = _head(plan, job)
+    turnover = max(window, head) if table.value("ring.held") else head
     if 2 * (turnover if job.outputs else window) > job.rows:
         _feed_rows(table, job, 0, job.rows)
         return
-    _feed_rows(table, job, 0, 1)
+    _feed_rows(table, job, 0, head)
     count, length = _blocks(plan, job, window)
-    stop, passed = 1 + count * length, Table(plan, table.states.copy())
+    stop, passed = head + count * length, Table(plan, table.states.copy())
     seeds = np.empty((count, plan.state_size)) if job.outputs else NOTHING
-    done = absorb(passed, summarise(plan, job, 1, length, count), seeds, 0) == count
+    done = absorb(passed, summarise(plan, job, head, length, count), seeds, 0) == count
     if done and job.outputs:
         seeds[:, plan.state["position"]] -= base
         rules = plan.rules.copy()
         plan.set_rule(rules, "min_position", plan.min_position - base)
-        done = scan(plan, rules, job, seeds, 1, length)
+        done = scan(plan, rules, job, seeds, head, length)
     if not done:
-        _feed_rows(table, job, 1, job.rows)
+        _feed_rows(table, job, head, job.rows)
         return
-    resume = turnover if job.outputs else 1
-    _feed_rows(table, job, 1, resume)
+    resume = turnover if job.outputs else head
+    _feed_rows(table, job, head, resume)
     if (last_window := stop - _rows_within(plan, job, stop - 1, -1)) > resume:
         resume = last_window
         for name in ("tally", "window", "ring.held"):

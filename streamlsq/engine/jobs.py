@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import struct
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import Any
@@ -22,8 +23,10 @@ _NEEDS_INFERENCE = frozenset(("deviation", "stderr", "sigma", "r2"))
 
 
 @functools.cache
-def _scale(tick: int | Fraction | None, unit: int) -> tuple[float, float]:
-    return (1.0, 0.0) if tick is None else exact_ratio(*Fraction(tick, unit).as_integer_ratio())
+def _scale(tick: int | Fraction | None, unit: int) -> tuple[int, ...]:
+    """The bits of two doubles, to stand among a job's integers."""
+    pair = (1.0, 0.0) if tick is None else exact_ratio(*Fraction(tick, unit).as_integer_ratio())
+    return struct.unpack("2q", struct.pack("2d", *pair))
 
 
 def _address(values: NDArray[Any]) -> int:
@@ -39,7 +42,7 @@ class Job:
         self.start, self.rows, self.outputs = start, stop - start, outputs
         self.spec = plan.spec if _NEEDS_INFERENCE.isdisjoint(outputs) else plan.inference_spec
         self.cost = plan.row_cost * (plan.m if self.spec.inference else 1)
-        self.is_cancelled = False
+        self.is_cancelled, self.is_weighted = False, batch.weights is not None
         self._at = at = JOB.places(plan.shape)
         self._blocks: list[NDArray[Any]] = []
         unit = UNITS[plan.options.time_unit]
@@ -55,7 +58,7 @@ class Job:
             header[at[name]] = _address(output) + start * output.strides[0]
             header[at["before"]] |= name in BEFORE_ROW
             header[at["after"]] |= name in AFTER_ROW
-        self.values = np.array(header + columns, np.float64)
+        self.values = np.array(header + columns, np.int64).view(np.float64)
 
     def _describe(self, piece: Columns | None, unit: int) -> list[Any]:
         if piece is None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from streamlsq.inputs.schema import Schema
 from streamlsq.kernels.diagnostics import WAITING_ROWS
-from streamlsq.kernels.machine.layout import Shape
+from streamlsq.kernels.machine.layout import INTEGER, Shape
 from streamlsq.kernels.machine.objects import KNOWN_OBJECTS
 from streamlsq.kernels.machine.spec import WIDEST_CONSTANT, Spec
 from streamlsq.kernels.state import ROW, RULES, STATE, TALLY, WORK
@@ -30,6 +30,12 @@ def _span(value: float | str | None) -> float:
     if isinstance(value, str):
         return duration_nanoseconds(value, "duration")
     return math.inf if value is None else value
+
+
+def aligned(size: int) -> Floats:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    padded = np.zeros(size + 8)
+    return padded[-padded.ctypes.data % 64 // 8 :][:size]
 
 
 class Plan:
@@ -56,6 +62,10 @@ class Plan:
         self.span = _span(options.window)
         must_fill = options.min_samples is None and isinstance(options.window, int)
         self.min_position = self.span if must_fill else 0
+        self.is_line = self.m == 2 and options.degree == 1
+        self.is_adjusted = options.ridge > 0 or not options.fit_intercept
+        # A lean kernel finds a missing x by its effect on the terms, so there must be some.
+        self.can_be_lean = not self.is_adjusted and self.m > 1
         self.stride = self.m + 4
         self.warm_up = max(64, 10 * len(self.names))
         self.x_limit = self.y_limit = 1e50 if options.diagnostics else 1e100
@@ -66,7 +76,8 @@ class Plan:
             self.set_rule(self.rules, name, value)
 
     def set_rule(self, rules: Floats, name: str, value: Any) -> None:
-        rules[RULES.places(self.shape)[name]] = value
+        is_integer = RULES.kinds.get(name, INTEGER) == INTEGER
+        (rules.view(np.int64) if is_integer else rules)[RULES.places(self.shape)[name]] = value
 
     def _rules(self) -> dict[str, Any]:
         options, kinds = self.options, self.schema.kinds
@@ -81,7 +92,7 @@ class Plan:
             "width": self.m,
             "intercept": options.fit_intercept,
             "ridge": options.ridge,
-            "adjusted": options.ridge > 0 or not options.fit_intercept,
+            "adjusted": self.is_adjusted,
             "min_samples": 0 if self.is_filter else least,
             "min_position": self.min_position,
             "refuses_missing": options.missing == "raise",
@@ -106,13 +117,14 @@ class Plan:
             "rounding": (rounding + [1.0] * self.m)[: self.m],
             "takes_numbers": all(kind in ("number", "integer") for kind in kinds),
             "takes_seconds": self.schema.clock is not None,
+            "is_line": self.is_line,
             "single_row.before": 1,
             "single_row.after": 1,
             **{name: id(known) for name, known in KNOWN_OBJECTS.items()},
         }
 
     def empty_states(self, count: int) -> Floats:
-        states = np.zeros((count, self.state_size))
+        states = aligned(count * self.state_size).reshape(count, self.state_size)
         states[:, self.state["clock"]] = math.nan
         if self.spec.huber:
             states[:, self.state["robust.next_refit"]] = 2 * self.m + 2

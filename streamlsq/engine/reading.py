@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from streamlsq.engine.accelerators import aligned
 from streamlsq.engine.jobs import Job, jobs_of
-from streamlsq.engine.plan import Floats, Slots
+from streamlsq.engine.plan import Floats, Slots, aligned
 from streamlsq.engine.table import NO_SLOTS, NOTHING, Table
-from streamlsq.engine.threads import run_all, shares
 from streamlsq.inputs.batch import Batch
 from streamlsq.kernels.gram import STRIP
 from streamlsq.kernels.readers import READING, forecast_rows, predict_rows, read_fits
-from streamlsq.times import UNITS, to_timestamp
 from streamlsq.kernels.tiles import WIDE
+from streamlsq.threads import run_all, shares
+from streamlsq.times import UNITS, to_timestamp
 
 
 class Reading:

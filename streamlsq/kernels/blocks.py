@@ -8,16 +8,9 @@ row pipeline.
 
 from streamlsq.kernels.arithmetic import copy, fill
 from streamlsq.kernels.factor import back_substitute, upper_row
-from streamlsq.kernels.gram import (
-    STRIP,
-    factorise,
-)
+from streamlsq.kernels.gram import STRIP, TOLERATED_LOSS, factorise
 from streamlsq.kernels.machine.compiler import driver, part
-from streamlsq.kernels.machine.lanes import (
-    Real,
-    anywhere,
-    magnitude,
-)
+from streamlsq.kernels.machine.lanes import Real, anywhere, magnitude
 from streamlsq.kernels.machine.layout import COUNT, REAL, Layout
 from streamlsq.kernels.machine.memory import Record, Span, in_lanes, viewer
 from streamlsq.kernels.machine.objects import Buffers, buffer_at
@@ -40,7 +33,6 @@ SUMMARY = Layout(
 
 summary_at = viewer(SUMMARY)
 
-_TOLERATED_LOSS = 32.0
 _TOLERATED_SECOND_LOSS = 1e4  # the second factor decides no coefficient
 _CORRELATED = 8.0  # features are whitened only where a pivot is this far below its column
 _ATTEMPTS = 4
@@ -137,7 +129,7 @@ def _summarise(
         centred = not (rules.polynomial and rules.intercept and tally.terms) or (
             factor.weight * factor.high[0] * factor.high[0] <= factor.pivots[0]
         )
-        if attempt and loss <= _TOLERATED_LOSS and centred:
+        if attempt and loss <= TOLERATED_LOSS and centred:
             second = buffer_at(scratch, SECOND_GRAM_BUFFER)
             return not rules.decays or (
                 factorise(second, reference.factor, tally.second, work) <= _TOLERATED_SECOND_LOSS

@@ -49,8 +49,9 @@ def emit_fit(rules: Record, job: Record, rows: Any, tally: Record, work: Record)
     address, first = job.params, 1 - rules.intercept
     if address:
         stride = 8 * (tally.m - first)
-        for i in range(first, tally.m):
-            store_float64(address + 8 * (i - first), stride, job.rows, rows, work.params[i])
+        for i in range(tally.m):  # constant bounds, so that it unrolls
+            if i >= first:
+                store_float64(address + 8 * (i - first), stride, job.rows, rows, work.params[i])
     put(job, job.n, rows, tally.count)
     if job.fitted:
         put(

@@ -2,7 +2,7 @@
 
 from streamlsq.kernels.arithmetic import inner, split_sum
 from streamlsq.kernels.machine.compiler import part
-from streamlsq.kernels.machine.lanes import Real, where
+from streamlsq.kernels.machine.lanes import Mask, Real, anywhere, magnitude, where
 from streamlsq.kernels.machine.memory import Record, Span
 
 _INVERTIBLE = 1e-305
@@ -29,30 +29,31 @@ def rotate(factor: Record, z: Span, weight: Real, first: int) -> None:
         pivot = pivots[j]
         grown = pivot + weighted * entry
         pivots[j] = grown
-        inverse = where(grown > _INVERTIBLE, 1.0 / grown, 0.0)
-        sine = weighted * inverse
+        sine = weighted / grown
         gain = sine * entry
-        # Each form of the cosine keeps its digits on one side of a half.
-        cosine = where(gain < 0.5, 1.0 - gain, pivot * inverse)
-        weight = weight * cosine
         row, rest = upper_row(factor, j), z + (j + 1)
-        for i in range(last - j):
-            old, incoming = row[i], rest[i]
-            row[i] = cosine * old + sine * incoming
-            rest[i] = incoming - entry * old
+        if not anywhere(~(magnitude(gain) < 0.5)):
+            # A small correction to U rounds once, but would cancel where the pivot grows a lot.
+            weight -= weight * gain
+            for i in range(last - j):
+                residual = rest[i] - entry * row[i]
+                rest[i] = residual
+                row[i] += sine * residual
+        else:
+            sine = where(grown > _INVERTIBLE, sine, 0.0)
+            cosine = where(grown > _INVERTIBLE, pivot / grown, 1.0)
+            weight *= cosine
+            for i in range(last - j):
+                old, incoming = row[i], rest[i]
+                row[i] = cosine * old + sine * incoming
+                rest[i] = incoming - entry * old
     pivots[last] += weight * z[last] * z[last]
 
 
 @part()
-def add_point(factor: Record, high: Span, low: Span, weight: Real, z: Span) -> None:
-    """Add the row high + low, which may hold NaN if its weight is 0. O(m²)."""
-    old = factor.weight
-    total = old + weight
-    inverse = where(total > _INVERTIBLE, 1.0 / total, 0.0)
-    # The new mean is a step from the heavier side, so a first row sets it exactly.
-    outweighs = weight > old
-    step = where(outweighs, -old, weight) * inverse
-    present = weight != 0.0
+def _move_means(
+    factor: Record, high: Span, low: Span, step: Real, present: Mask, outweighs: Mask, z: Span
+) -> None:
     mean_high, mean_low = factor.high, factor.low
     for j in range(factor.m):
         deviation = where(present, (high[j] - mean_high[j]) + (low[j] - mean_low[j]), 0.0)
@@ -61,8 +62,24 @@ def add_point(factor: Record, high: Span, low: Span, weight: Real, z: Span) -> N
             where(outweighs, high[j], mean_high[j]),
             where(outweighs, low[j], mean_low[j]) + step * deviation,
         )
+
+
+@part()
+def add_point(factor: Record, high: Span, low: Span, weight: Real, z: Span) -> None:
+    """Add the row high + low, which may hold NaN if its weight is 0. O(m²)."""
+    old = factor.weight
+    total = old + weight
+    share = weight / total
+    if not anywhere(~((magnitude(share) <= 0.5) & (weight != 0.0))):
+        _move_means(factor, high, low, share, True, False, z)  # its choices compile away
+    else:
+        # The new mean is a step from the heavier side, so a first row sets it exactly.
+        outweighs = weight > old
+        share = where(total > _INVERTIBLE, share, 0.0)
+        step = where(outweighs, -old / total, share)
+        _move_means(factor, high, low, step, weight != 0.0, outweighs, z)
     factor.weight = total
-    rotate(factor, z, old * (weight * inverse), 0)
+    rotate(factor, z, old * share, 0)
 
 
 @part()

@@ -15,6 +15,7 @@ TILE_STRIPS = 16
 COLUMN_STRIPS = TILE_STRIPS + 1  # a power of two would map every column to the same cache sets
 _COLUMN_REGISTERS = COLUMN_STRIPS * STRIP // REGISTER_LANES
 
+TOLERATED_LOSS = 32.0
 _LOST = 1e-13  # a pivot this far below its column's sum of squares is rounding
 _NEGLIGIBLE = 1e-24  # a whitened column this small is the data's own rounding
 

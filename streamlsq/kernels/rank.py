@@ -38,7 +38,7 @@ def screen(rules: Record, tally: Record, factor: Record, work: Record) -> tuple[
     It uses eⱼ = aⱼ + ΣUᵢⱼ²eᵢ in place of the sum over v, which alone would drop good columns.
     """
     per_square, carried = _noise_per_square(tally), work.carried
-    fails = near = per_square < 0.0
+    fails = near = factor.zero > 0.0
     for j in range(factor.terms):
         carried[j] = _level_noise(rules, tally, factor, j)
     for j in range(factor.terms):

@@ -99,16 +99,3 @@ def finish_diagnostics(table: Buffers) -> None:
     """Fold every row of slot 0, after which its sums are the final fit's and it is spent."""
     rules, states, work = open_table(table)
     fold(rules, table, state_at(rules, states, 0), True, work)
-
-
-@driver(holds_gil=True)
-def copy_coef(table: Buffers, out: Span) -> bool:
-    """Copy slot 0's published coefficients, if they are current.
-
-    They lie at the same place for every spec, so one compiled version serves all.
-    """
-    rules, _, work = open_table(table)
-    if work.solved != 1 or len(out) != rules.terms:
-        return False
-    copy(out, work.params + 1)
-    return True

@@ -95,7 +95,7 @@ def read_columns(job: Record, rows: Any, row: Record, columns: int) -> None:
 @part()
 def read_row(rules: Record, job: Record, rows: Any, row: Record) -> None:
     row.weight = 1.0
-    if column_at(job, job.columns, WEIGHT_COLUMN).kind:
+    if not rules.lean and column_at(job, job.columns, WEIGHT_COLUMN).kind:
         row.weight = read_cell(job, WEIGHT_COLUMN, rows, row.zero)[0]
     if rules.timed:
         row.time, row.time_low = read_time(job, rows, row.zero)
@@ -144,11 +144,16 @@ def needs_inspection(rules: Record, row: Record) -> bool:
     return not is_ordinary(squares + y * y, row.weight, rules.x_limit)
 
 
+@part()
+def _ahead_of_clock(state: Record, row: Record) -> Real:
+    return (row.time - state.clock) + (row.time_low - state.clock_low)  # NaN at first
+
+
 @part(inline=False)
 def _admit_in_time(
     rules: Record, state: Record, row: Record, missing: Mask, fault: Real
 ) -> tuple[Mask, Real]:
-    ahead = (row.time - state.clock) + (row.time_low - state.clock_low)  # NaN at first
+    ahead = _ahead_of_clock(state, row)
     beyond = ahead > rules.max_gap
     late = (-ahead >= rules.late_span) & (row.weight > 0.0) & ~missing
     fault = where(beyond & (rules.refuses_missing > 0), BEYOND_GAP, fault)
@@ -159,7 +164,16 @@ def _admit_in_time(
     return missing | beyond | late, fault
 
 
-@part()
+def _presume_in_order(rules: Record, state: Record, row: Record, work: Record) -> bool:
+    if rules.timed:
+        ahead = _ahead_of_clock(state, row)
+        if anywhere(~((ahead >= 0.0) & (ahead <= rules.max_gap))):
+            work.doubts = 1
+        state.clock, state.clock_low = row.time, row.time_low
+    return True
+
+
+@part(when=lambda spec: not spec.lean, otherwise=_presume_in_order)
 def admit(rules: Record, state: Record, row: Record, work: Record) -> bool:
     """Zero a skipped row's weight and move the clock; or set `work.fault`, and return False."""
     unusual = needs_inspection(rules, row)

@@ -5,7 +5,7 @@ through the row pipeline side by side, one in each vector lane.
 """
 
 from streamlsq.kernels.machine.compiler import driver, part
-from streamlsq.kernels.machine.memory import Record, Span, in_lanes
+from streamlsq.kernels.machine.memory import Record, Span, in_lanes, private
 from streamlsq.kernels.machine.objects import Buffers, buffer_at
 from streamlsq.kernels.machine.strided import prefetch_address, spaced
 from streamlsq.kernels.pipeline import step
@@ -38,28 +38,32 @@ def _prefetch(job: Record, index: int, length: int) -> None:
 
 
 @driver()
-def scan_stretches(table: Buffers, batch: Span, seeds: Span, first: int, length: int) -> bool:
+def scan_stretches(table: Buffers, batch: Span, seeds: Span, first: int, length: int) -> int:
     """Emit results for one stretch of `length` rows per seed, from row `first`.
 
-    Returns False where it gave up, or was cancelled.
+    Returns how many groups of lanes it did before it gave up, or was cancelled.
     """
     rules, states = rules_of(table), buffer_at(table, STATES_BUFFER)
     job = job_at(rules, batch, 0)
-    state = state_at(rules, in_lanes(states, LANES), 0)
-    work = work_at(rules, in_lanes(buffer_at(table, WORK_BUFFER), LANES), 0)
-    size = len(state.values)
-    for group in range(len(seeds) // (size * LANES)):
+    seeded = state_at(rules, in_lanes(states, LANES), 0)
+    work = private(work_at(rules, in_lanes(buffer_at(table, WORK_BUFFER), LANES), 0))
+    work.spacing = length
+    size = len(seeded.values)
+    groups = len(seeds) // (size * LANES)
+    for group in range(groups):
         for lane in range(LANES):
             for i in range(size):
                 states[i * LANES + lane] = seeds[(group * LANES + lane) * size + i]
+        state = private(seeded)
         retrace(rules, job, state, work)
-        work.solved = work.retraced = 0
+        work.solved = work.retraced = work.doubts = work.remembers = 0
         start = first + group * LANES * length
         for index in range(start, start + length):
             rows = spaced(index, length, state.zero)
             read_row(rules, job, rows, work.row)
             _prefetch(job, index, length)
             step(rules, table, job, rows, state, 0, work)
-            if job.cancelled[0] or (rules.windowed and work.retraced > _RETRACE_BUDGET * length):
-                return False
-    return True
+            is_slow = rules.windowed and work.retraced > _RETRACE_BUDGET * length
+            if job.cancelled[0] or work.doubts or is_slow:
+                return group
+    return groups

@@ -11,9 +11,9 @@ from streamlsq.kernels.machine.objects import (
     array_item,
     array_length,
     call_feeder,
-    call_plain_update,
     first_slot,
     float_value,
+    forwarder,
     identity,
     int_value,
     list_item,
@@ -30,6 +30,8 @@ from streamlsq.kernels.state import state_at
 
 # A larger int marks its column as free of rounding, which is Python's to record.
 SMALL_INTEGER = 2**32
+
+call_plain_update = forwarder("_update")
 
 
 @part()

@@ -54,24 +54,40 @@ def is_ready(rules: Record, state: Record) -> Mask:
     return (state.tally.count >= rules.min_samples) & (state.position >= rules.min_position)
 
 
+def _presume_full_rank(rules: Record, state: Record, work: Record) -> Record:
+    factor: Record = state.tally.factor
+    fails, near = screen(rules, state.tally, factor, work)
+    # A missing value in any column has turned this into NaN.
+    spoilt = factor.pivots[factor.terms] * 0.0 != 0.0
+    if anywhere(spoilt | (near if rules.decays else fails)):
+        work.doubts = 1
+    return factor
+
+
+@part(when=lambda spec: not spec.lean, otherwise=_presume_full_rank)
+def _identify(rules: Record, state: Record, work: Record) -> Record:
+    """The factor to solve, with no unidentified term."""
+    tally = state.tally
+    factor: Record = tally.factor
+    if rules.adjusted or rules.inference or rules.diagnostics:
+        _adjust(rules, state, factor, work.factor, work.z)
+        factor = work.factor
+    fails, near = screen(rules, tally, factor, work)
+    if (tally.decays and anywhere(near) and _sift_second(rules, state, work)) or anywhere(fails):
+        copy(work.factor.values, factor.values)
+        factor = work.factor
+        sift(rules, tally, factor, work)
+    return factor
+
+
 @part()
 def solve(rules: Record, state: Record, work: Record) -> None:
     """Set `coef`, `kept` and `unready` in `work`. O(m²) at full rank.
 
     For inference and diagnostics the factor that was solved is left in `work.factor`.
     """
-    tally = state.tally
-    factor = tally.factor
-    if rules.adjusted or rules.inference or rules.diagnostics:
-        _adjust(rules, state, factor, work.factor, work.z)
-        factor = work.factor
     fill(work.kept, 1.0)
-    fails, near = screen(rules, tally, factor, work)
-    if (tally.decays and anywhere(near) and _sift_second(rules, state, work)) or anywhere(fails):
-        copy(work.factor.values, factor.values)
-        factor = work.factor
-        sift(rules, tally, factor, work)
-    back_substitute(factor, work.coef)
+    back_substitute(_identify(rules, state, work), work.coef)
     work.unready = where(is_ready(rules, state), 0.0, NAN)
 
 
@@ -81,12 +97,15 @@ def publish(rules: Record, tally: Record, work: Record) -> None:
     factor, coef, params, unready = tally.factor, work.coef, work.params, work.unready
     high, low = factor.high[tally.terms], factor.low[tally.terms]
     for j in range(tally.terms):
-        high = fma(-coef[j], factor.high[j], high)
+        if tally.polynomial:  # the large cancellation comes with the change of origin
+            low -= coef[j] * factor.high[j]
+        else:
+            high = fma(-coef[j], factor.high[j], high)
         low -= coef[j] * factor.low[j]
         params[j + 1] = coef[j]
-    params[0] = high + low if rules.intercept else work.zero
+    params[0] = high
     to_powers_of_x(tally, params)
-    params[0] += unready
+    params[0] = unready + (params[0] + low if rules.intercept else work.zero)
     for j in range(tally.terms):
         params[j + 1] = where(work.kept[j] > 0.0, params[j + 1] + unready, NAN)
 

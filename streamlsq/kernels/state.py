@@ -2,7 +2,15 @@
 
 from typing import Any
 
-from streamlsq.kernels.machine.layout import COUNT, REAL, ConstantLayout, Layout, Shape, When
+from streamlsq.kernels.machine.layout import (
+    COUNT,
+    INTEGER,
+    REAL,
+    ConstantLayout,
+    Layout,
+    Shape,
+    When,
+)
 from streamlsq.kernels.machine.memory import viewer
 from streamlsq.kernels.machine.objects import KNOWN_OBJECTS, first_record
 from streamlsq.kernels.machine.spec import Spec
@@ -110,7 +118,7 @@ STATE = Layout(
 
 # One input column. Its values are multiplied by scale + scale_low.
 COLUMN = ConstantLayout(
-    "column", address=COUNT, stride=COUNT, kind=COUNT, scale=REAL, scale_low=REAL
+    "column", address=INTEGER, stride=INTEGER, kind=INTEGER, scale=REAL, scale_low=REAL
 )
 ABSENT, FLOAT64, FLOAT32, INT64, UINT64, TICKS = range(6)  # TICKS: int64 whose least value is NaT
 WEIGHT_COLUMN, TIME_COLUMN, FIRST_FEATURE_COLUMN = range(3)
@@ -121,46 +129,47 @@ AFTER_ROW = ("params", "stderr", "sigma", "r2", "n", "fitted")
 # A batch: where its rows are, and where each wanted result goes (0 if it is not wanted).
 JOB = ConstantLayout(
     "job",
-    rows=COUNT,
+    rows=INTEGER,
     cancelled=lambda shape: 1,  # another thread sets it
-    in_seconds=COUNT,  # whether times are numbers of seconds, not ticks
-    before=COUNT,  # whether anything in BEFORE_ROW is wanted
-    after=COUNT,
-    **dict.fromkeys(BEFORE_ROW + AFTER_ROW, COUNT),
+    in_seconds=INTEGER,  # whether times are numbers of seconds, not ticks
+    before=INTEGER,  # whether anything in BEFORE_ROW is wanted
+    after=INTEGER,
+    **dict.fromkeys(BEFORE_ROW + AFTER_ROW, INTEGER),
     columns=lambda shape: COLUMN.size(shape) * (shape.features + 3),
 )
 
 RULES = ConstantLayout(
     "rules",
     Spec._fields[2:],
-    width=COUNT,  # m; it must come first
-    **dict.fromkeys(KNOWN_OBJECTS, COUNT),
-    intercept=COUNT,
+    width=INTEGER,  # m; it must come first
+    **dict.fromkeys(KNOWN_OBJECTS, INTEGER),
+    intercept=INTEGER,
     ridge=REAL,
-    adjusted=COUNT,  # whether the factor to solve differs from the one that is kept
+    adjusted=INTEGER,  # whether the factor to solve differs from the one that is kept
     min_samples=REAL,
     min_position=REAL,
-    refuses_missing=COUNT,
-    refuses_late=COUNT,
+    refuses_missing=INTEGER,
+    refuses_late=INTEGER,
     x_limit=REAL,
     y_limit=REAL,
-    timed=COUNT,
+    timed=INTEGER,
     late_span=REAL,
     max_gap=REAL,
     span=REAL,  # the window, in rows or nanoseconds
-    span_is_time=COUNT,
+    span_is_time=INTEGER,
     reuse=REAL,  # a tally is rebuilt after so many windows' worth of rows have left it
-    stride=COUNT,  # rows between checkpoints
+    stride=INTEGER,  # rows between checkpoints
     rate=REAL,  # half-lives per row or nanosecond
-    rate_is_time=COUNT,
+    rate_is_time=INTEGER,
     unit_decay=REAL,  # 2^-rate
     least_decay=REAL,  # no single step decays further
     threshold=REAL,  # Huber's
-    warm_up=COUNT,
-    lags=COUNT,
+    warm_up=INTEGER,
+    lags=INTEGER,
     rounding=_per_column,  # how much of float64's rounding each term's input has had, squared
-    takes_numbers=COUNT,  # whether x may be plain numbers
-    takes_seconds=COUNT,  # whether time may be
+    takes_numbers=INTEGER,  # whether x may be plain numbers
+    takes_seconds=INTEGER,  # whether time may be
+    is_line=INTEGER,
     single_row=JOB,
 )
 
@@ -170,6 +179,8 @@ WORK = Layout(
     open=REAL,  # 0 while another thread is feeding, or once the table is replaced
     solved=COUNT,  # 1 + the slot whose solution is here, or 0
     fault=REAL,
+    doubts=COUNT,  # whether a lean kernel has met something that it presumes away
+    spacing=COUNT,  # rows from one lane to the next
     retraced=COUNT,  # steps that lanes have spent on rebuilding windows
     remembers=COUNT,  # whether to keep `row`, and the state that it found, as the memo
     error=REAL,

@@ -26,32 +26,48 @@ def _no_decay(
     return 1.0, 1.0
 
 
+@part()
+def _meet_unevenly(
+    rules: Record, tally: Record, stamp: tuple[Real, Real], age: Real, present: Mask
+) -> tuple[Real, Real]:
+    age = where(present & (tally.mass > 0.0), age, 0.0)
+    distance = magnitude(age)
+    decay = where(distance == 1.0, rules.unit_decay, 1.0)
+    if anywhere((distance != 1.0) & (distance != 0.0)):
+        decay = where(distance == 1.0, decay, halve(distance * rules.rate))
+    advances = present & (age >= 0.0)
+    tally.stamp = where(advances, stamp[0], tally.stamp)
+    tally.stamp_low = where(advances, stamp[1], tally.stamp_low)
+    return where(age > 0.0, decay, 1.0), where(age < 0.0, decay, 1.0)
+
+
 @part(when=lambda spec: spec.decays, otherwise=_no_decay)
 def _meet(
     rules: Record, tally: Record, stamp: tuple[Real, Real], present: Mask, least: float
 ) -> tuple[Real, Real]:
     """Age whichever is older, the tally or what arrives. Returns the decay of each."""
     age = (stamp[0] - tally.stamp) + (stamp[1] - tally.stamp_low)
-    age = where(present & (tally.mass > 0.0), age, 0.0)
-    distance = magnitude(age)
-    decay = where(distance == 1.0, rules.unit_decay, 1.0)
-    if anywhere((distance != 1.0) & (distance != 0.0)):
-        decay = where(distance == 1.0, decay, halve(distance * rules.rate))
-    own = where(age > 0.0, larger(decay, least), 1.0)
+    if anywhere(~(present & (age == 1.0))):
+        own, arriving = _meet_unevenly(rules, tally, stamp, age, present)
+    else:
+        tally.stamp, tally.stamp_low = stamp
+        own, arriving = tally.zero + rules.unit_decay, tally.zero + 1.0
+    own = larger(own, least)
     square = larger(own * own, least)
-    advances = present & (age >= 0.0)
-    tally.stamp = where(advances, stamp[0], tally.stamp)
-    tally.stamp_low = where(advances, stamp[1], tally.stamp_low)
     tally.mass *= own
     tally.square_mass *= square
     scale_weights(tally.factor, own)
-    scale_weights(tally.second, square)
-    return own, where(age < 0.0, decay, 1.0)
+    if not rules.lean:
+        scale_weights(tally.second, square)
+    return own, arriving
 
 
 @part(when=lambda spec: spec.decays)
-def _add_second(tally: Record, point: tuple[Real, Real], weight: Real, d: Real, z: Real) -> None:
-    add_point(tally.second, point[0], point[1], weight * d * d, z)
+def _add_second(
+    rules: Record, tally: Record, point: tuple[Real, Real], weight: Real, d: Real, z: Real
+) -> None:
+    if not rules.lean:
+        add_point(tally.second, point[0], point[1], weight * d * d, z)
     signed = where(weight > 0.0, d, where(weight < 0.0, -d, 0.0))
     tally.mass += signed
     tally.square_mass += signed * d
@@ -64,7 +80,7 @@ def observe(rules: Record, tally: Record, row: Record, weight: Real, work: Recor
     make_room_for(rules, tally, row.high[0], weight * decay, row.zero, work.z)
     point = terms_of(tally, row, work)
     add_point(tally.factor, point[0], point[1], weight * decay, work.z)
-    _add_second(tally, point, weight, decay, work.z)
+    _add_second(rules, tally, point, weight, decay, work.z)
     tally.count += where(weight > 0.0, 1.0, where(weight < 0.0, -1.0, 0.0))
     return own
 

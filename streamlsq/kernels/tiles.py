@@ -9,6 +9,7 @@ from streamlsq.kernels.machine.lanes import (
     Real,
     anywhere,
     exponent_of,
+    first_lane,
     lane_numbers,
     lane_sum,
     larger,
@@ -43,6 +44,7 @@ WIDE = Layout(
     exponent=REAL,
     mass=REAL,
     square_mass=REAL,
+    ramp=REAL,  # the square root of each row's decay, against the strip's last row
     root_decay=lambda shape: TILE_STRIPS,
 )
 wide_at = viewer(WIDE)
@@ -123,7 +125,12 @@ def _root_decay(
         read_time(job, rows, row.zero) if rules.rate_is_time else (row.position, row.zero)
     )
     age = (reference.stamp - stamp) + (reference.stamp_low - stamp_low)
-    root = where(row.weight > 0.0, halve(larger(age, 0.0) * (0.5 * rules.rate)), 0.0)
+    youngest = first_lane(age) - (STRIP - 1)
+    if rules.rate_is_time or youngest < 0.0:
+        root = halve(larger(age, 0.0) * (0.5 * rules.rate))
+    else:  # under decay a strip's rows are adjacent
+        root = halve(youngest * (0.5 * rules.rate)) * wide.ramp
+    root = where(row.weight > 0.0, root, 0.0)
     decay = root * root
     wide.root_decay[strip] = root
     wide.mass += decay
@@ -172,6 +179,8 @@ def sweep(
     fill(buffer_at(scratch, SECOND_GRAM_BUFFER), 0.0)
     state.skipped = state.weighted = state.tally.count = 0.0
     wide.fraction = 1.0
+    if rules.decays:
+        wide.ramp = halve((STRIP - 1 - lane_numbers(row.zero)) * (0.5 * rules.rate))
     wide.exponent = wide.mass = wide.square_mass = 0.0
     weighted, strip = column_at(job, job.columns, WEIGHT_COLUMN).kind > 0, 0
     for start in range(0, count, STRIP):
@@ -179,8 +188,11 @@ def sweep(
         index, columns = first + at * step, tile + (strip + COLUMN_STRIPS)
         strip_rows = spaced(index, step, row.zero)
         squares = _centre(job, strip_rows, index, reference, columns, wide)
-        row.weight = read_cell(job, WEIGHT_COLUMN, strip_rows, row.zero)[0] if weighted else 1.0
-        ordinary = is_ordinary(squares, row.weight if weighted else 1.0, rules.x_limit)
+        if weighted:
+            row.weight = read_cell(job, WEIGHT_COLUMN, strip_rows, row.zero)[0]
+            ordinary = is_ordinary(squares, row.weight, rules.x_limit)
+        else:
+            row.weight, ordinary = 1.0, is_ordinary(squares, 1.0, rules.x_limit)
         ordinary = ordinary and at == start and not rules.least_decay
         if not (ordinary or _inspect_strip(rules, job, strip_rows, start - at, state, row)):
             return False

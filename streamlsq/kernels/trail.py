@@ -2,21 +2,39 @@
 
 from streamlsq.kernels.arithmetic import fill
 from streamlsq.kernels.machine.compiler import part
-from streamlsq.kernels.machine.lanes import Mask, Real, anywhere, larger, where
+from streamlsq.kernels.machine.lanes import (
+    Mask,
+    Real,
+    anywhere,
+    first_lane,
+    lane_numbers,
+    larger,
+    where,
+)
 from streamlsq.kernels.machine.memory import Record
+from streamlsq.kernels.machine.strided import spaced
 from streamlsq.kernels.rows import inspect, needs_inspection, read_row
 from streamlsq.kernels.tally import observe
 from streamlsq.kernels.window import has_expired, reset_guard, withdraw
+
+
+@part(when=lambda spec: not spec.lean)
+def _drop_if_missing(rules: Record, row: Record) -> None:
+    if needs_inspection(rules, row):
+        missing = inspect(rules, row)[0]
+        row.weight = where(missing, 0.0, row.weight)
 
 
 @part()
 def _recall(rules: Record, job: Record, state: Record, index: Real, work: Record) -> Mask:
     """Read an earlier row into `other_row`, and say whether it has expired."""
     row = work.other_row
-    read_row(rules, job, index, row)
-    if needs_inspection(rules, row):
-        missing = inspect(rules, row)[0]
-        row.weight = where(missing, 0.0, row.weight)
+    first = first_lane(index)
+    if anywhere(index != first + lane_numbers(index) * work.spacing):
+        read_row(rules, job, index, row)
+    else:  # the lanes are in step, so their addresses are cheap
+        read_row(rules, job, spaced(int(first), work.spacing, index), row)
+    _drop_if_missing(rules, row)
     row.position = index + 1.0  # in lanes, positions count from the start of the input
     return has_expired(rules, state, row)
 

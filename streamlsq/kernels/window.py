@@ -17,7 +17,7 @@ from streamlsq.kernels.ring import add_held_rows, held_row
 from streamlsq.kernels.state import CHECKPOINTS_BUFFER, tally_at
 from streamlsq.kernels.tally import add_tally, observe, observe_again
 
-_GUARD = 32.0  # a pivot may fall this far below its peak, at a cost of 1.5 digits
+_GUARD = 16.0  # a pivot may fall this far below its peak, at a cost of 1.2 digits
 
 
 @part(when=lambda spec: spec.windowed)

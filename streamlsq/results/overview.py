@@ -12,7 +12,7 @@ from streamlsq.results.track import flat_columns
 
 
 def _key_column(keys: list[Key]) -> NDArray[Any]:
-    fits_int64 = all(type(key) is int and abs(key) < 2**63 for key in keys)
+    fits_int64 = not keys or (set(map(type, keys)) == {int} and max(map(abs, keys)) < 2**63)
     return np.array(keys, np.int64 if fits_int64 else object)
 
 

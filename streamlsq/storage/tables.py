@@ -42,7 +42,8 @@ _STATE_FIELDS = {
 }
 _ROW_FIELDS = {
     **{f"rows.{name}": name for name in ("weight", "position", "time", "time_low")},
-    **{"rows.values": "high", "rows.values_low": "low"},
+    "rows.values": "high",
+    "rows.values_low": "low",
     **{f"rows.{name}": name for name in ("given_weight", "folded")},
 }
 _COUNTS = (

@@ -110,7 +110,9 @@ def part(
         @functools.cache
         def compiled(*args: Any) -> Any:
             chosen = function if when is None or when(args[0].spec) else otherwise
-            return chosen and _compile_part(chosen, args, inline, loops)
+            # So that a lean kernel's private records stay in registers.
+            is_lean = getattr(getattr(args[0], "spec", None), "lean", False)
+            return chosen and _compile_part(chosen, args, inline or is_lean, loops)
 
         def typer(*args: Any) -> Any:
             result = compiled(*args)
@@ -120,6 +122,10 @@ def part(
             result = compiled(*signature.args)
             if not result:
                 return context.get_dummy_value()
+            if any(getattr(arg, "lanes", 1) > 1 for arg in signature.args):
+                # Else a spilt register may straddle two pages, which halves a kernel's speed.
+                builder.function.attributes.alignstack = 32
+                builder.function.attributes.add("nounwind")  # llvmlite omits a lone alignstack
             context.active_code_library.add_linking_library(result.library)
             return context.call_internal(builder, result.fndesc, signature, args)
 

@@ -262,6 +262,11 @@ def lane_sum(builder: Any, values: list[Any]) -> Any:
     return builder.extract_element(value, INT32(0))
 
 
+@_across_lanes(types.float64)
+def first_lane(builder: Any, values: list[Any]) -> Any:
+    return builder.extract_element(values[0], INT32(0))
+
+
 @_across_lanes()
 def lane_numbers(builder: Any, like: list[Any]) -> Any:
     """0, 1, 2, ... over as many lanes as `like` has."""

@@ -8,6 +8,7 @@ from streamlsq.kernels.machine.spec import Spec
 
 REAL = "real"
 COUNT = "count"  # stored as a double, read as an integer; one for all lanes
+INTEGER = "integer"  # stored as an int64, which is quicker to test; kernels only read it
 
 
 class Shape(NamedTuple):
@@ -33,7 +34,7 @@ class When(NamedTuple):
 
 
 class Layout:
-    """Fields in order: REAL, COUNT, a nested layout, or an array's size given the shape."""
+    """Fields in order: a kind of number, a nested layout, or an array's size given the shape."""
 
     is_constant = False
 
@@ -72,7 +73,7 @@ class Layout:
         for name, kind in self.kinds.items():
             size = self.field_size(name, shape)
             if size or not self._conditions[name]:
-                yield name, start if kind in (REAL, COUNT) else slice(start, start + size)
+                yield name, start if kind in (REAL, COUNT, INTEGER) else slice(start, start + size)
                 if isinstance(kind, Layout):
                     yield from ((f"{name}.{key}", at) for key, at in kind.walk(shape, start))
             start += size

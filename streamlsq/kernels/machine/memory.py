@@ -16,7 +16,7 @@ from numba.extending import intrinsic, models, register_model
 
 from streamlsq.kernels.machine.compiler import builtin
 from streamlsq.kernels.machine.lanes import DOUBLE, INT64, REGISTER_LANES, real_type, registers
-from streamlsq.kernels.machine.layout import COUNT, LAYOUTS, REAL, Layout, Shape
+from streamlsq.kernels.machine.layout import COUNT, INTEGER, LAYOUTS, REAL, Layout, Shape
 from streamlsq.kernels.machine.spec import Spec
 
 
@@ -187,7 +187,7 @@ def _field_type(record: RecordType, name: str) -> Any:
         return RecordType(kind, record.spec, record.lanes)
     if kind == REAL or name == "zero":
         return real_type(record.lanes)
-    if kind == COUNT or name in ("m", "terms", "features"):
+    if kind in (COUNT, INTEGER) or name in ("m", "terms", "features"):
         return types.int64
     if kind or name == "values":
         return SpanType(record.lanes)
@@ -215,11 +215,13 @@ def _get_field(context: Any, builder: Any, record: RecordType, value: Any, name:
         return context.get_constant(types.boolean, getattr(record.spec, name))
     kind = layout.kinds[name]
     address = _address(builder, value, layout.offset(name, shape), record.lanes)
-    if kind in (REAL, COUNT):
+    if kind in (REAL, COUNT, INTEGER):
+        if kind == INTEGER:
+            address = builder.bitcast(address, INT64.as_pointer())
         number = _load(builder, address, record.lanes if kind == REAL else 1)
         if layout.is_constant:  # so that it is read once, outside every loop
             number.set_metadata("invariant.load", builder.module.add_metadata([]))
-        return number if kind == REAL else builder.fptosi(number, INT64)
+        return builder.fptosi(number, INT64) if kind == COUNT else number
     extent = shape.m if isinstance(kind, Layout) else layout.field_size(name, shape)
     return make_view(builder, address, extent)
 
@@ -255,6 +257,25 @@ def viewer(layout: Layout) -> Callable[[Record, Span, int], Record]:
         return RecordType(layout, like.spec, span.lanes)(like, span, types.int64)
 
     return builtin(view, typer, lower)
+
+
+@intrinsic
+def private(context: Any, record: Any) -> Any:
+    """A copy on the stack where the width is a constant, else the record itself.
+
+    Unless a part that is not inlined gets it, LLVM keeps such a copy in registers, and drops
+    whatever is written to it and never read.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if not (m := record.spec.width):
+            return args[0]
+        size = record.layout.size(Shape(record.spec, m)) * record.lanes
+        data = cgutils.alloca_once(builder, DOUBLE, size)
+        cgutils.raw_memcpy(builder, data, builder.extract_value(args[0], 0), INT64(size), 8)
+        return make_view(builder, data, m)
+
+    return record(record), lower
 
 
 @intrinsic(prefer_literal=True)

@@ -31,6 +31,7 @@ KNOWN_OBJECTS = {
     "one": 1.0,
     "weight_name": sys.intern("weight"),
     "time_name": sys.intern("time"),
+    "new_array": np.empty,
     "float_type": float,
     "float64_type": np.float64,
     "int_type": int,
@@ -198,16 +199,46 @@ def new_float(builder: Any, value: Any) -> Any:
     return _call_python(builder, "PyFloat_FromDouble", _BYTES, value)
 
 
-@_reader(ObjectType(), ObjectType(), types.int64, ObjectType())
-def call_plain_update(builder: Any, instance: Any, *call: Any) -> Any:
-    """Pass a vectorcall on to the instance's `_update`."""
-    name = cpu_target.target_context.insert_const_string(builder.module, "_update")
-    method = _call_python(builder, "PyObject_GetAttrString", _BYTES, instance, name)
-    result = cgutils.alloca_once_value(builder, method)
-    with builder.if_then(cgutils.is_not_null(builder, method)):
-        builder.store(_call_python(builder, "PyObject_Vectorcall", _BYTES, method, *call), result)
-        _call_python(builder, "Py_DecRef", ir.VoidType(), method)
-    return builder.load(result)
+@_reader(ObjectType(), ObjectType())
+def call_with(builder: Any, function: Any, argument: Any) -> Any:
+    """``function(argument)``, or null after an exception."""
+    arguments = cgutils.alloca_once_value(builder, argument)
+    call = (function, builder.bitcast(arguments, _BYTES), INT64(1), _BYTES(None))
+    return _call_python(builder, "PyObject_Vectorcall", _BYTES, *call)
+
+
+@_reader(ObjectType())
+def new_int(builder: Any, value: Any) -> Any:
+    return _call_python(builder, "PyLong_FromLongLong", _BYTES, value)
+
+
+@_reader(types.none)
+def release(builder: Any, owner: Any) -> Any:
+    """Give up a reference, which may be null."""
+    _call_python(builder, "Py_DecRef", ir.VoidType(), owner)
+    return _BYTES(None)
+
+
+@_reader(SpanType(1))
+def values_of(builder: Any, array: Any) -> Any:
+    """A contiguous float64 array's entries."""
+    return _array_span(builder, array)
+
+
+def forwarder(method_name: str) -> Any:
+    """Make ``forward(instance, arguments, count, keywords)``, a vectorcall of that method."""
+
+    def forward(builder: Any, instance: Any, *call: Any) -> Any:
+        name = cpu_target.target_context.insert_const_string(builder.module, method_name)
+        method = _call_python(builder, "PyObject_GetAttrString", _BYTES, instance, name)
+        result = cgutils.alloca_once_value(builder, method)
+        with builder.if_then(cgutils.is_not_null(builder, method)):
+            value = _call_python(builder, "PyObject_Vectorcall", _BYTES, method, *call)
+            builder.store(value, result)
+            _call_python(builder, "Py_DecRef", ir.VoidType(), method)
+        return builder.load(result)
+
+    return _reader(ObjectType(), ObjectType(), types.int64, ObjectType())(forward)
 
 
 @_reader(types.boolean, ObjectType(Spec()), types.int64, *[ObjectType()] * 4)
@@ -238,8 +269,8 @@ def first_record(layout: Layout) -> Any:
     """Make ``view(buffers)``: the first buffer as a record whose first value is m."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        span = _array_span(builder, _member(builder, args[0], _TUPLE_ITEMS))
-        data = builder.extract_value(span, 0)
-        return make_view(builder, data, builder.fptosi(builder.load(data), INT64))
+        data = _member(builder, _member(builder, args[0], _TUPLE_ITEMS), _ARRAY_DATA)
+        doubles = builder.bitcast(data, DOUBLE.as_pointer())
+        return make_view(builder, doubles, _member(builder, data, 0, INT64))
 
     return intrinsic(lambda _, buffers: (RecordType(layout, buffers.spec, 1)(buffers), lower))

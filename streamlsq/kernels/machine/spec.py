@@ -16,6 +16,7 @@ class Spec(NamedTuple):
     diagnostics: bool = False
     inference: bool = False  # error bars are wanted, not only coefficients
     lanes: bool = False  # the fit is one of several that advance together
+    lean: bool = False  # it presumes full rank, and whole rows of weight 1 in order of time
 
     @property
     def has_ring(self) -> bool:
