@@ -21,7 +21,7 @@ def race(contenders, *, rounds=7, budget=4.0, check=None):
         for name, run in contenders.items():
             if turn >= 2 and time.perf_counter() > deadline and best[name] > 0.2:
                 continue
-            time.sleep(0.03 if best[name] > 1e-3 else 0)  # the last one's threads may still spin
+            time.sleep(0.15 if best[name] > 1e-3 else 0)  # BLAS threads spin on for a while
             start = time.perf_counter()
             run()
             best[name] = min(best[name], time.perf_counter() - start)

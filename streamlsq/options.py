@@ -117,6 +117,8 @@ class Options:
 
     @classmethod
     def checked(cls, keywords: Any) -> "Options":
+        if keywords == {}:
+            return _DEFAULTS
         for name in keywords.keys() - _CHECKS.keys():
             raise TypeError(f"unknown option {name!r}; the options are {', '.join(_CHECKS)}")
         options = cls(
@@ -160,7 +162,7 @@ class Options:
     @property
     def timed(self) -> bool:
         """Whether the fit keeps a clock."""
-        return any(isinstance(span, str) for span in (self.window, self.halflife, self.max_gap))
+        return str in (type(self.window), type(self.halflife), type(self.max_gap))
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
@@ -186,3 +188,6 @@ class Options:
         if forgetting := values.pop("forgetting"):
             values["halflife"] = -1 / math.log2(forgetting)
         return values
+
+
+_DEFAULTS = Options()

@@ -59,6 +59,7 @@ def test_it_follows_the_fit_pauses_and_loses_nothing_on_reloading(visit):
         expect(page.get_by_text("5,001 rows in the fit")).to_be_visible()
         assert page.evaluate(SOURCE_LENGTHS) == second.evaluate(SOURCE_LENGTHS)
         assert 1500 in page.evaluate(SOURCE_LENGTHS)
+        page.context.close()  # before the server, which the pages would try to reach again
 
 
 def test_keys_of_a_group_that_its_owner_feeds_stay_text(visit):
@@ -71,6 +72,7 @@ def test_keys_of_a_group_that_its_owner_feeds_stay_text(visit):
         expect(page.get_by_text("3 rows in the fit")).to_be_visible()
         expect(page.get_by_text(f"Coefficient: {markup}")).to_be_visible()
         assert page.locator("img").count() == 0
+        page.close()
 
 
 def test_the_demo(visit):
@@ -79,7 +81,8 @@ def test_the_demo(visit):
         try:
             url = process.stdout.readline().split()[4]
             assert url.startswith("http://127.0.0.1:")
-            expect(visit(url).get_by_text("600 rows in the fit")).to_be_visible()
+            with visit(url) as page:
+                expect(page.get_by_text("600 rows in the fit")).to_be_visible()
         finally:
             process.terminate()
     assert process.returncode == 0

@@ -42,7 +42,9 @@ def test_every_row_is_about_as_right_as_a_fresh_fit(kind, features, rng):
     for stop in (*after_spikes, *range(WINDOW, len(y), 131)):
         inside = Rows(X, y).part(stop - WINDOW, stop)
         exact = exact_fit(inside.X, inside.y)[0][1:]
-        least = min(digits(by_array(inside).coef, exact), 14.5) - 1.5
+        # A fresh fit's own luck varies by a digit or more with the order of its rows.
+        orders = (inside, Rows(inside.X[::-1], inside.y[::-1]))
+        least = min(14.5, *(digits(by_array(rows).coef, exact) for rows in orders)) - 1.5
         assert digits(in_lanes[stop - 1], exact) >= least, stop
         assert digits(in_ring[stop - 1], exact) >= least, stop
 

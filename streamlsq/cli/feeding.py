@@ -117,7 +117,7 @@ def read_rows(
             for batch in source:
                 show(source)
                 if batch is None:
-                    if source.troubles and not warned:  # a live input may never end
+                    if source.is_live and source.troubles and not warned:  # it may never end
                         warned = True
                         _report(source)
                     yield None

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from streamlsq.engine.jobs import Job
-from streamlsq.engine.plan import Floats, Plan, Slots, aligned
+from streamlsq.engine.plan import Floats, Plan, Slots
 from streamlsq.engine.table import NOTHING, Table
 from streamlsq.kernels.blocks import SUMMARY, summarise_blocks
 from streamlsq.kernels.gram import COLUMN_STRIPS, STRIP, gram_side
@@ -34,6 +34,12 @@ def stretches(plan: Plan, rows: int, wanted: int) -> tuple[int, int]:
     if length % 32 == 0:  # lanes a multiple of a page apart would share cache sets
         length -= 1
     return groups * LANES, length
+
+
+def aligned(size: int) -> Floats:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    padded = np.zeros(size + 8)
+    return padded[-padded.ctypes.data % 64 // 8 :][:size]
 
 
 def summarise(plan: Plan, job: Job, first: int, length: int, count: int) -> Floats:

@@ -40,7 +40,7 @@ _WORTH_ACCELERATING = 1e5
 _BLOCK_ROWS = 8192
 _STRETCH_ROWS = 8192
 _ROUND_VALUES = 2**21  # input that is still in the cache when lanes read it again
-_WIDEST_IN_LANES = 130
+_WIDEST_IN_LANES = 300
 _KEYED_RUN_ROWS = 2**17
 _KEYED_ROWS = 2**16  # rings get room for this many rows at a time
 

@@ -54,6 +54,7 @@ class Job:
         header = [0] * at["columns"].start
         header[at["rows"]] = self.rows
         header[at["in_seconds"]] = batch.times is not None and batch.times.tick is None
+        header[at["row_major"]] = len(batch.features) == 1 and batch.features[0].is_row_major
         for name, output in outputs.items():
             header[at[name]] = _address(output) + start * output.strides[0]
             header[at["before"]] |= name in BEFORE_ROW

@@ -32,12 +32,6 @@ def _span(value: float | str | None) -> float:
     return math.inf if value is None else value
 
 
-def aligned(size: int) -> Floats:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    padded = np.zeros(size + 8)
-    return padded[-padded.ctypes.data % 64 // 8 :][:size]
-
-
 class Plan:
     """Everything about a fit that no row changes. Get one from `plan_for`."""
 
@@ -104,8 +98,9 @@ class Plan:
             "max_gap": _span(options.max_gap),
             "span": self.span,
             "span_is_time": isinstance(options.window, str),
-            # Rounding left by a departed row grows with its distance to the power 2·degree.
-            "reuse": 2 / max(options.degree, 1) ** 2,
+            # Rounding left by a departed row grows with its distance to the power 2·degree,
+            # and features that drift together magnify it.
+            "reuse": 0.5 if len(kinds) > 1 else 4 / max(options.degree, 2) ** 2,
             "stride": self.stride,
             "rate": rate,
             "rate_is_time": isinstance(options.halflife, str),
@@ -124,7 +119,7 @@ class Plan:
         }
 
     def empty_states(self, count: int) -> Floats:
-        states = aligned(count * self.state_size).reshape(count, self.state_size)
+        states = np.zeros((count, self.state_size))
         states[:, self.state["clock"]] = math.nan
         if self.spec.huber:
             states[:, self.state["robust.next_refit"]] = 2 * self.m + 2
@@ -141,7 +136,7 @@ class Plan:
             return self.warm_up
         return 2 * max(self.options.hac_lags, 1) + WAITING_ROWS
 
-    @property
+    @functools.cached_property
     def row_cost(self) -> float:
         """Roughly the nanoseconds that a row takes in the row pipeline, to size jobs by."""
         cost = (15 + 6 * self.m + 0.4 * self.m**2) * (1 + self.spec.decays)

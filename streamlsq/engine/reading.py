@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from streamlsq.engine.accelerators import aligned
 from streamlsq.engine.jobs import Job, jobs_of
-from streamlsq.engine.plan import Floats, Slots, aligned
+from streamlsq.engine.plan import Floats, Slots
 from streamlsq.engine.table import NO_SLOTS, NOTHING, Table
 from streamlsq.inputs.batch import Batch
 from streamlsq.kernels.gram import STRIP

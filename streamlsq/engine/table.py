@@ -94,6 +94,10 @@ class Table:
     def held_rows(self, slots: Slots) -> tuple[Floats, Slots]:
         """The rows of these slots' rings, in order, and how many each has."""
         base, capacity, head, held = self.field("ring")[slots].astype(np.int64).T
+        if len(slots) == 1:  # two slices are far quicker than an index for each row
+            ring = self.rows.reshape(-1, self.plan.row_size)[base[0] : base[0] + capacity[0]]
+            older = ring[head[0] : head[0] + held[0]]
+            return np.concatenate((older, ring[: held[0] - len(older)])), held
         places = np.repeat(head, held) + _positions_within(held)
         places = places % np.repeat(capacity, held) + np.repeat(base, held)
         return self.rows.reshape(-1, self.plan.row_size).take(places, axis=0), held
@@ -122,7 +126,11 @@ class Table:
         if (self.rows_used + needed) * plan.row_size > len(self.rows):
             self._enlarge(needed)
         base = self.rows_used + np.cumsum(capacity) - capacity
-        self.rows.reshape(-1, plan.row_size)[np.repeat(base, held) + _positions_within(held)] = rows
+        if len(states) == 1:
+            places: Any = slice(self.rows_used, self.rows_used + len(rows))
+        else:
+            places = np.repeat(base, held) + _positions_within(held)
+        self.rows.reshape(-1, plan.row_size)[places] = rows
         self.rows_used += needed
         states[:, plan.state["ring"]] = np.column_stack((base, capacity, 0 * base, held))
         if plan.spec.windowed:
@@ -132,7 +140,6 @@ class Table:
         """Move every ring to larger buffers, which also frees the space of outgrown rings."""
         plan = self.plan
         slots = np.flatnonzero(self.field("ring.capacity"))
-        rows, held = self.held_rows(slots)
         capacity = self.field("ring.capacity")[slots].astype(np.int64)
         # Many rings grow at different times, so they get room to spare.
         total = (int(capacity.sum()) + needed) * (1 if len(self.states) == 1 else 2)
@@ -140,7 +147,8 @@ class Table:
         moved.rows = np.zeros(total * plan.row_size)
         if plan.spec.windowed:
             moved.checkpoints = np.zeros(total // plan.stride * plan.tally_size)
-        moved._place(moved.states, rows, held, capacity - 2)
+        if len(slots):
+            moved._place(moved.states, *self.held_rows(slots), capacity - 2)
         self.states[slots], self.rows, self.checkpoints = (
             moved.states,
             moved.rows,

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from streamlsq.inputs.cells import Kind, is_missing, plain_value, read_cell
 from streamlsq.kernels import state
+from streamlsq.kernels.machine.lanes import REGISTER_LANES
 from streamlsq.kernels.single import SMALL_INTEGER
 from streamlsq.times import tick_length, timestamp_nanoseconds
 
@@ -36,6 +37,11 @@ class Columns(NamedTuple):
         """Whether kernels can read it with no conversion."""
         dtype = self.values.dtype
         return self.mask is None and (dtype in _STORAGE or (dtype.kind in "mM" and dtype.isnative))
+
+    @property
+    def is_row_major(self) -> bool:
+        is_wide = self.width >= REGISTER_LANES and self.values.strides[1] == 8
+        return is_wide and self.mask is None and self.values.dtype == np.float64
 
     @property
     def tick(self) -> int | Fraction | None:
@@ -75,11 +81,13 @@ def _as_array(data: Any, name: str) -> NDArray[Any]:
         values = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"{name} has rows of different lengths") from error
+    if not isinstance(data, list | tuple):
+        return values
     coerced = values.dtype.kind in "US" or (
         values.dtype.kind == "f" and (np.abs(values) > 2.0**53).any()
     )
     # Beside a float, numpy would round a large int; beside text, it would quote a number.
-    return np.asarray(data, object) if coerced and isinstance(data, list | tuple) else values
+    return np.asarray(data, object) if coerced else values
 
 
 def _from_objects(objects: NDArray[Any], name: str) -> Columns:

@@ -2,10 +2,14 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streamlsq.inputs.arrays import Columns
 from streamlsq.inputs.frames import named_columns, pandas_index, read_columns
 from streamlsq.inputs.schema import Schema, agree, check_width, select, time_feature
 from streamlsq.options import Options
+
+_FLOAT64 = np.dtype(np.float64)
 
 
 class Batch(NamedTuple):
@@ -82,9 +86,20 @@ def _feature(pieces: list[Columns], position: int) -> Columns:
     return Columns(*(part if part is None else part[:, position] for part in piece))
 
 
+def _is_plain(options: Options, known: Schema, X: Any, y: Any) -> bool:
+    """Whether every check is sure to pass. They would take longer than a short batch's rows."""
+    if not (type(X) is type(y) is np.ndarray and X.dtype == y.dtype == _FLOAT64 and y.ndim == 1):
+        return False
+    width = known.kinds.count("number")
+    fits = X.shape == (len(y), width) or (width == 1 and X.shape == y.shape)
+    return fits and width == len(known.kinds) and not options.timed
+
+
 def read_batch(
     options: Options, known: Schema | None, X: Any, y: Any, weights: Any, times: Any
 ) -> Batch:
+    if known and weights is None and times is None and _is_plain(options, known, X, y):
+        return Batch(known, len(y), [Columns(X)], Columns(y))
     schema, rows, features, *_ = read_features(options, known, X)
     first = next(iter(X.values())) if isinstance(X, dict) else X
     labels = shared_index({"X": first, "y": y, "weights": weights, "times": times})

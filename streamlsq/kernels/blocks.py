@@ -2,7 +2,7 @@
 
 Co-moments are fast but square the condition number. So rows are first whitened by a rough
 factor from a sample, and the result counts only where its own pivots show that little was
-lost. A block that stays doubtful, or that holds a refused or out-of-order row, is left to the
+lost. A block that stays doubtful, or that holds a refused or late row, is left to the
 row pipeline.
 """
 
@@ -10,7 +10,7 @@ from streamlsq.kernels.arithmetic import copy, fill
 from streamlsq.kernels.factor import back_substitute, upper_row
 from streamlsq.kernels.gram import STRIP, TOLERATED_LOSS, factorise
 from streamlsq.kernels.machine.compiler import driver, part
-from streamlsq.kernels.machine.lanes import Real, anywhere, magnitude
+from streamlsq.kernels.machine.lanes import Real, anywhere, magnitude, where
 from streamlsq.kernels.machine.layout import COUNT, REAL, Layout
 from streamlsq.kernels.machine.memory import Record, Span, in_lanes, viewer
 from streamlsq.kernels.machine.objects import Buffers, buffer_at
@@ -26,8 +26,9 @@ from streamlsq.kernels.tiles import GRAM_BUFFER, SECOND_GRAM_BUFFER, WIDE_BUFFER
 SUMMARY = Layout(
     "summary",
     usable=COUNT,
-    entry=REAL,  # the time of the row before the block, where the clock must stand
+    entry=REAL,  # the time of the row before the block, which the clock must have reached
     entry_low=REAL,
+    leeway=REAL,  # how far beyond that it may be
     state=STATE,
 )
 
@@ -36,6 +37,7 @@ summary_at = viewer(SUMMARY)
 _TOLERATED_SECOND_LOSS = 1e4  # the second factor decides no coefficient
 _CORRELATED = 8.0  # features are whitened only where a pivot is this far below its column
 _ATTEMPTS = 4
+_LONGEST_SILENCE = 64.0  # half-lives from the last observation to the clock, far from underflow
 
 
 @part(inline=False)
@@ -48,6 +50,22 @@ def _in_order(rules: Record, job: Record, first: int, stop: int, zero: Real) -> 
         ahead = (high - earlier) + (low - earlier_low)
         if anywhere(~((ahead >= 0.0) & (ahead <= rules.max_gap) & (magnitude(high) <= TIME_LIMIT))):
             return False
+    return True
+
+
+@part(inline=False)
+def _follow_clock(rules: Record, job: Record, first: int, stop: int, summary: Record) -> bool:
+    """For rows in any order: whether none is late or too far ahead. It sets the clock."""
+    clock, clock_low, earliest = summary.entry, summary.entry_low, 0.0
+    for index in range(first, stop):
+        high, low = read_time(job, index, 0.0)
+        ahead = (high - clock) + (low - clock_low)
+        if not (-rules.late_span < ahead <= rules.max_gap and magnitude(high) <= TIME_LIMIT):
+            return False
+        clock, clock_low = where(ahead > 0.0, high, clock), where(ahead > 0.0, low, clock_low)
+        earliest = min(earliest, (high - summary.entry) + (low - summary.entry_low))
+    summary.state.clock, summary.state.clock_low = clock, clock_low
+    summary.leeway = 0.5 * (rules.late_span + earliest)
     return True
 
 
@@ -73,7 +91,7 @@ def _adopt(reference: Record, tally: Record, work: Record) -> bool:
 @part(when=lambda spec: spec.polynomial)
 def _centre_origin(rules: Record, reference: Record, tally: Record, work: Record) -> None:
     if rules.intercept and tally.terms:
-        move_origin(tally, tally.origin[0] + tally.factor.high[0], work.z)
+        move_origin(rules, tally, tally.origin[0] + tally.factor.high[0], work.z)
         reference.origin[0] = tally.origin[0]
 
 
@@ -110,6 +128,11 @@ def _summarise(
         reference.stamp, reference.stamp_low = stamp_of(rules, row)
         row.position = newest + 1 - first
         tally.stamp, tally.stamp_low = stamp_of(rules, row)
+        if rules.rate_is_time:  # the last row need not be the latest
+            if (state.clock - row.time) * rules.rate > _LONGEST_SILENCE:
+                return False
+            reference.stamp = tally.stamp = state.clock
+            reference.stamp_low = tally.stamp_low = state.clock_low
 
     sample = min(64 + 2 * rules.m, stop - first)
     rows = (first, sample, (stop - first) // sample)
@@ -152,8 +175,9 @@ def summarise_blocks(
         state, start = summary.state, first + block * length
         state.position, state.clock = length, NAN
         if rules.timed:
-            if not _in_order(rules, job, start, start + length, zero):
-                continue
             summary.entry, summary.entry_low = read_time(job, start - 1, 0.0)
-            state.clock, state.clock_low = read_time(job, start + length - 1, 0.0)
+            if _in_order(rules, job, start, start + length, zero):
+                state.clock, state.clock_low = read_time(job, start + length - 1, 0.0)
+            elif rules.windowed or not _follow_clock(rules, job, start, start + length, summary):
+                continue
         summary.usable = _summarise(rules, job, start, start + length, state, scratch, work)

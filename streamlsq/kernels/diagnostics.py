@@ -10,8 +10,8 @@ and never folds its first ones, which a merge may yet give predecessors.
 from streamlsq.kernels.arithmetic import copy, fill
 from streamlsq.kernels.factor import unwhiten, whiten
 from streamlsq.kernels.machine.compiler import part
-from streamlsq.kernels.machine.lanes import sqrt
-from streamlsq.kernels.machine.memory import Record, Span
+from streamlsq.kernels.machine.lanes import REGISTER_LANES, sqrt
+from streamlsq.kernels.machine.memory import Record, Span, in_lanes
 from streamlsq.kernels.machine.objects import Buffers
 from streamlsq.kernels.polynomial import shift_powers, terms_of
 from streamlsq.kernels.ring import held_row
@@ -74,11 +74,14 @@ def rebase(rules: Record, sums: Record, tally: Record, work: Record) -> None:
     _transform(sums.steps, work)
 
 
-@part(loops="vectorised")
+@part()
 def _add_outer(total: Span, scale: float, left: Span, right: Span) -> None:
     for i in range(len(left)):
         target, entry = total + i * len(right), scale * left[i]
-        for j in range(len(right)):
+        targets, rights = in_lanes(target, REGISTER_LANES), in_lanes(right, REGISTER_LANES)
+        for j in range(len(rights)):
+            targets[j] += entry * rights[j]
+        for j in range(len(rights) * REGISTER_LANES, len(right)):
             target[j] += entry * right[j]
 
 

@@ -46,8 +46,8 @@ def add_summaries(table: Buffers, summaries: Span, seeds: Span, first: int, stop
         summary = summary_at(rules, summaries, block)
         if len(seeds):
             copy(state_at(rules, seeds, block).values, state.values)
-        gap = (summary.entry - state.clock) + (summary.entry_low - state.clock_low)
-        if not summary.usable or (rules.timed and gap != 0.0):
+        beyond = (state.clock - summary.entry) + (state.clock_low - summary.entry_low)
+        if not summary.usable or (rules.timed and not 0.0 <= beyond <= summary.leeway):
             return block
         if rules.decays and rules.least_decay and summary.state.tally.count:
             # Summaries know nothing of the floor that RLS puts under a long silence's decay.

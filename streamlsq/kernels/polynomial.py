@@ -48,12 +48,12 @@ def _shift_factor(factor: Record, shift: Real, z: Span) -> None:
 
 
 @part(when=lambda spec: spec.polynomial, inline=False)
-def move_origin(tally: Record, origin: Real, z: Span) -> None:
+def move_origin(rules: Record, tally: Record, origin: Real, z: Span) -> None:
     """Re-express a tally about another origin. O(m³)."""
     shift = where(tally.factor.weight > 0.0, tally.origin[0] - origin, 0.0)
     tally.origin[0] = origin
     _shift_factor(tally.factor, shift, z)
-    if tally.decays:
+    if tally.decays and not rules.lean:
         _shift_factor(tally.second, shift, z)
 
 
@@ -65,6 +65,8 @@ def make_room_for(
     standard deviation away. They have this mean `x`, `weight` and sum of squares `spread`."""
     if not rules.intercept or not tally.terms:
         return  # without an intercept the origin is part of the model
+    if not anywhere(weight > 0.0):
+        return
     factor, origin = tally.factor, tally.origin[0]
     total = factor.weight + weight
     share = weight / total
@@ -77,7 +79,7 @@ def make_room_for(
         centre = where(
             weight > factor.weight, x - deviation * (factor.weight / total), origin + mean
         )
-        move_origin(tally, where(weight > 0.0, centre, origin), z)
+        move_origin(rules, tally, where(weight > 0.0, centre, origin), z)
 
 
 @part(when=lambda spec: spec.polynomial)
@@ -102,5 +104,5 @@ def about_one_origin(
     factor = other.factor
     x = other.origin[0] + factor.high[0]
     make_room_for(rules, tally, x, factor.weight * scale, factor.pivots[0] * scale, work.z)
-    move_origin(moved, tally.origin[0], work.z)
+    move_origin(rules, moved, tally.origin[0], work.z)
     return moved

@@ -73,7 +73,9 @@ WINDOW = Layout(
     "window",
     peaks=_per_column,  # each pivot's greatest value since the tally was last built
     peak_weight=REAL,
-    withdrawn=REAL,  # rows taken out since then
+    anchors=_per_column,  # the means at that time
+    terms_served=REAL,  # how often it has been found fit to go on since then
+    withdrawn=REAL,  # rows taken out in the present term
     front=COUNT,  # how many of the oldest rows the checkpoints are for
     cached=COUNT,  # whether the checkpoints exist
     back=COUNT,  # how many of the later rows the add-only tally has caught up with
@@ -132,6 +134,7 @@ JOB = ConstantLayout(
     rows=INTEGER,
     cancelled=lambda shape: 1,  # another thread sets it
     in_seconds=INTEGER,  # whether times are numbers of seconds, not ticks
+    row_major=INTEGER,  # whether each row's features are a vector or more of adjacent doubles
     before=INTEGER,  # whether anything in BEFORE_ROW is wanted
     after=INTEGER,
     **dict.fromkeys(BEFORE_ROW + AFTER_ROW, INTEGER),
@@ -157,7 +160,7 @@ RULES = ConstantLayout(
     max_gap=REAL,
     span=REAL,  # the window, in rows or nanoseconds
     span_is_time=INTEGER,
-    reuse=REAL,  # a tally is rebuilt after so many windows' worth of rows have left it
+    reuse=REAL,  # a tally's term lasts until so many windows' worth of rows have left it
     stride=INTEGER,  # rows between checkpoints
     rate=REAL,  # half-lives per row or nanosecond
     rate_is_time=INTEGER,

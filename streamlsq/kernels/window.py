@@ -7,7 +7,7 @@ They are only a cache: rebuilt, they come out the same to the bit.
 """
 
 from streamlsq.kernels.arithmetic import copy, fill
-from streamlsq.kernels.factor import explained_ss
+from streamlsq.kernels.factor import explained_ss, upper_row
 from streamlsq.kernels.machine.compiler import part
 from streamlsq.kernels.machine.lanes import Mask, Real, anywhere, larger, where
 from streamlsq.kernels.machine.memory import Record
@@ -18,6 +18,7 @@ from streamlsq.kernels.state import CHECKPOINTS_BUFFER, tally_at
 from streamlsq.kernels.tally import add_tally, observe, observe_again
 
 _GUARD = 16.0  # a pivot may fall this far below its peak, at a cost of 1.2 digits
+_LONGEST_SERVICE = 4.0  # in windows
 
 
 @part(when=lambda spec: spec.windowed)
@@ -31,7 +32,30 @@ def raise_peaks(state: Record, decay: Real) -> None:
 @part(when=lambda spec: spec.windowed)
 def reset_guard(state: Record) -> None:
     raise_peaks(state, 0.0)
-    state.window.withdrawn = 0.0
+    copy(state.window.anchors, state.tally.factor.high)
+    state.window.withdrawn = state.window.terms_served = 0.0
+
+
+@part(inline=False)
+def _review(rules: Record, state: Record, due: Mask, work: Record) -> bool:
+    """End a term. Returns whether the tally must be rebuilt.
+
+    Each departed row leaves some rounding where it was, whose pull grows with its distance.
+    So a tally may serve again only while the means stay within a standard deviation.
+    """
+    window, factor, spread = state.window, state.tally.factor, work.carried
+    served = (window.terms_served + 1.0) * rules.reuse
+    worn = served >= (0.0 if rules.polynomial else _LONGEST_SERVICE)  # an origin moves the means
+    copy(spread, factor.pivots)
+    for j in range(factor.m):
+        drift = factor.high[j] - window.anchors[j]
+        worn |= factor.weight * drift * drift > spread[j]
+        row = upper_row(factor, j)
+        for i in range(factor.terms - j):
+            spread[j + 1 + i] += factor.pivots[j] * row[i] * row[i]
+    window.terms_served += where(due, 1.0, 0.0)
+    window.withdrawn = where(due, 0.0, window.withdrawn)
+    return bool(anywhere(due & worn))
 
 
 @part()
@@ -48,9 +72,10 @@ def withdraw(rules: Record, state: Record, row: Record, weight: Real, work: Reco
     factor, peaks = tally.factor, window.peaks
     observe(rules, tally, row, -weight, work)
     window.withdrawn += where(weight > 0.0, 1.0, 0.0)
-    spoilt = (window.withdrawn > rules.reuse * tally.count) | (
-        factor.weight * _GUARD < window.peak_weight
-    )
+    due = window.withdrawn > rules.reuse * tally.count
+    if anywhere(due) and _review(rules, state, due, work):
+        return True
+    spoilt = factor.weight * _GUARD < window.peak_weight
     for j in range(last):
         spoilt |= factor.pivots[j] * _GUARD < peaks[j]
     fallen = factor.pivots[last] * _GUARD < peaks[last]

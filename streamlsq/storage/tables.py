@@ -32,7 +32,7 @@ _STATE_FIELDS = {
     **_factor("second.", "tally.second"),
     **{
         f"window.{name}": f"window.{name}"
-        for name in ("peaks", "peak_weight", "withdrawn", "front")
+        for name in ("peaks", "peak_weight", "anchors", "terms_served", "withdrawn", "front")
     },
     "held": "ring.held",
     **{f"huber.{name}": f"robust.{name}" for name in ("seen", "next_refit", "errors", "recent")},

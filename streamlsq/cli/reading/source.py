@@ -34,6 +34,7 @@ class Source:
         self._columns = {name: Column(name, request) for name in request.measures}
         self._rows_trouble = Trouble("rows that are totals or do not match the columns")
         self._is_file = path != "-" and Path(path).is_file()
+        self.is_live = request.follow or not self._is_file
         self.rows, self.fraction = 0, 0.0
 
     @property
@@ -84,7 +85,7 @@ class Source:
         try:
             yield from self._text_cells(file_bytes, trouble, live=live)
         finally:
-            if self._is_file and not self._request.follow:  # else a thread is still waiting on it
+            if not self.is_live:  # else a thread is still waiting on it
                 file_bytes.close()
 
     def _text_cells(
