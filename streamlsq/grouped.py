@@ -123,7 +123,7 @@ class GroupedLeastSquares(Saveable, Mapping[Key, Snapshot]):
         with self._lock:
             slot = self._directory.slots.get(key)
             if slot is not None and self._feed_one(self._buffers, slot, x, y, weight, time):
-                return self._buffers[WORK_BUFFER].item(ERROR_AT)
+                return float(self._buffers[WORK_BUFFER].item(ERROR_AT))
             plan = self._table.plan
             row = read_row(plan.options, shaped(plan.schema), x, y, weight, time)
             table = self._to_change(row.schema)

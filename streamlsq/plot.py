@@ -1,4 +1,4 @@
-"""Pictures of fits and tracks. Each function takes a matplotlib axes, or makes one, and returns it."""
+"""Pictures of fits and tracks. Each function returns the axes that it was given, or made."""
 
 from collections.abc import Sequence
 from typing import Any

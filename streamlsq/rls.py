@@ -8,6 +8,7 @@ import numpy as np
 from streamlsq.engine.plan import plan_for
 from streamlsq.engine.table import Table
 from streamlsq.inputs.batch import read_column
+from streamlsq.inputs.cells import Kind
 from streamlsq.inputs.schema import Schema
 from streamlsq.kernels.machine.methods import CompiledMethod
 from streamlsq.kernels.single import update_method
@@ -54,7 +55,8 @@ class RLS(SingleFit):
         count = checked_count("n_features", n_features, 1, MAX_FEATURES)
         delta = checked_number("delta", delta, 1e-100)
         options = Options.checked({"fit_intercept": False, "forgetting": forgetting})
-        table = Table.empty(plan_for(options, Schema(("number",) * count), is_filter=True))
+        kinds: list[Kind] = ["number"]
+        table = Table.empty(plan_for(options, Schema(tuple(kinds * count)), is_filter=True))
         upper = np.zeros((count + 1, count + 1))
         if initial is not None:
             if np.shape(initial) != (count,):

@@ -64,6 +64,8 @@ class SingleFit(_Buffered, Saveable):
         "_table",
     )
 
+    _published: Any  # a memoryview of the table's scratch space, quicker to index than an array
+
     def _start(self, table: Table) -> None:
         self._lock = threading.Lock()
         self._predict_one: Any = not_compiled
@@ -111,13 +113,12 @@ class SingleFit(_Buffered, Saveable):
         with self._lock, self._exclusive() as table:
             plan = table.plan
             row = read_row(plan.options, shaped(plan.schema), x, y, weight, time)
-            if row.schema != plan.schema:
-                table = table.conformed(row.schema)
-            error = feeding.feed_row(table, 0, row)
-            if table is not self._table:
-                self._install(table)
+            fed = table if row.schema == plan.schema else table.conformed(row.schema)
+            error = feeding.feed_row(fed, 0, row)
+            if fed is not table:
+                self._install(fed)
             if not self._published[FEEDER_AT]:
-                self._published[FEEDER_AT] = feed_one.address(table.plan.spec)
+                self._published[FEEDER_AT] = feed_one.address(fed.plan.spec)
         return error
 
     _update = update  # what the compiled `update` hands anything but plain numbers to
@@ -210,7 +211,7 @@ class SingleFit(_Buffered, Saveable):
         table = self._table
         published = np.frombuffer(bytearray(table.work.data[: table.plan.work["params"].stop]))
         if published[SOLVED_AT] == 1:
-            return published[table.plan.work["params"]]
+            return np.asarray(published[table.plan.work["params"]])
         return np.array(Reading(self._snapshot()).value("params"))
 
     def _coef(self) -> Floats:

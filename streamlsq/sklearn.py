@@ -34,6 +34,8 @@ class StreamingRegressor(RegressorMixin, BaseEstimator):
     array([21.])
     """
 
+    fit_: LeastSquares
+
     def __init__(
         self,
         *,

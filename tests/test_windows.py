@@ -39,14 +39,16 @@ def test_every_row_is_about_as_right_as_a_fresh_fit(kind, features, rng):
     in_lanes = LeastSquares(window=WINDOW).track(X, y).coef
     in_ring = GroupedLeastSquares(window=WINDOW).track(np.zeros(len(y), int), X, y).coef
     after_spikes = [start + WINDOW + 1 + 457 * turn for start in (100, 300) for turn in (0, 7)]
+    found = []
     for stop in (*after_spikes, *range(WINDOW, len(y), 131)):
         inside = Rows(X, y).part(stop - WINDOW, stop)
         exact = exact_fit(inside.X, inside.y)[0][1:]
-        # A fresh fit's own luck varies by a digit or more with the order of its rows.
-        orders = (inside, Rows(inside.X[::-1], inside.y[::-1]))
-        least = min(14.5, *(digits(by_array(rows).coef, exact) for rows in orders)) - 1.5
-        assert digits(in_lanes[stop - 1], exact) >= least, stop
-        assert digits(in_ring[stop - 1], exact) >= least, stop
+        fits = (by_array(inside).coef, in_lanes[stop - 1], in_ring[stop - 1])
+        found.append([digits(coef, exact) for coef in fits])
+    # A fresh fit's own luck varies by a digit from row to row, so rows are compared as sets.
+    for rows in np.split(np.array(found), [len(after_spikes)]):
+        assert (rows.mean(axis=0) >= rows[:, 0].mean() - 1).all()
+        assert rows.min() >= rows[:, 0].min() - 1.5
 
 
 def test_nothing_builds_up_over_a_long_stream(rng):

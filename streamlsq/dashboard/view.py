@@ -102,7 +102,7 @@ def tiles(
     level, slope, error, wait = math.nan, math.nan, math.nan, "–"
     if len(fit.coef) and (scene.x_name is None or len(fit.coef) == 1):
         slope, error = fit.coef[0], fit.stderr[-len(fit.coef)]
-    known = np.flatnonzero(np.all([np.isfinite(c) for c in past.features], 0)) if past else ()
+    known: Any = np.flatnonzero(np.all([np.isfinite(c) for c in past.features], 0)) if past else []
     if past and len(known):
         latest = [column[known[-1]] for column in past.features]
         level = fit.predict(latest[0] if scene.x_name else latest)

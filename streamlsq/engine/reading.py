@@ -77,8 +77,9 @@ def _memo(table: Table) -> Table | None:
 
 def latest_forecast(table: Table) -> dict[str, Floats] | None:
     """The `expectations` of the latest row. No update pays for them until they are wanted."""
-    before = _memo(table)
-    return before and expectations(before, Batch(table.plan.schema, 1, []), staged=True)
+    if (before := _memo(table)) is None:
+        return None
+    return expectations(before, Batch(table.plan.schema, 1, []), staged=True)
 
 
 def latest_row(table: Table) -> tuple[tuple[Any, ...], float] | None:

@@ -51,7 +51,9 @@ def refusal(table: Table, slot: int, row: int | None) -> ValueError:
         return ValueError(f"{name}{where} is missing or infinite, and missing='raise'")
 
     clock = (table.field("clock")[slot], table.field("clock_low")[slot])
-    given, now = (shown_time(*pair, plan.schema.clock) for pair in ((time, time_low), clock))
+    given, now = (
+        shown_time(high, low, plan.schema.clock) for high, low in ((time, time_low), clock)
+    )
     problem = f"{time_name}{where} is {given}, but the clock stands at {now}"
     if fault == rows.BEYOND_GAP:
         return ValueError(f"{problem}: that is over max_gap={options.max_gap} ahead")

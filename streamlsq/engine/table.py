@@ -167,7 +167,9 @@ class Table:
         (first, first_held), (second, second_held) = self.held_rows(slots), other.held_rows(owners)
         second[:, at["position"]] += np.repeat(self.field("position")[slots], second_held)
         rows = np.concatenate((first, second))
-        keys = [np.concatenate((np.repeat(owners, first_held), np.repeat(owners, second_held)))]
+        keys: list[Any] = [
+            np.concatenate((np.repeat(owners, first_held), np.repeat(owners, second_held)))
+        ]
         if isinstance(self.plan.options.window, str):
             high = rows[:, at["time"]] + rows[:, at["time_low"]]
             keys = [rows[:, at["time_low"]] - (high - rows[:, at["time"]]), high, *keys]

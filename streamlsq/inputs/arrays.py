@@ -127,7 +127,7 @@ def read_array(data: Any, name: str) -> list[Columns]:
         values = np.asarray(values)
     letter = values.dtype.kind
     if letter == "O":
-        values = values if mask is None else np.where(mask, None, values)
+        values = values if mask is None else np.where(mask, np.array(None), values)
         return [_from_objects(column, name) for column in np.atleast_2d(values.T)]
     if letter == "M" and tick_length(values.dtype) is None:
         values = values.astype("datetime64[D]")

@@ -83,7 +83,8 @@ def _feature(pieces: list[Columns], position: int) -> Columns:
         position -= piece.width
     if piece.values.ndim == 1:
         return piece
-    return Columns(*(part if part is None else part[:, position] for part in piece))
+    mask = None if piece.mask is None else piece.mask[:, position]
+    return Columns(piece.values[:, position], mask)
 
 
 def _is_plain(options: Options, known: Schema, X: Any, y: Any) -> bool:

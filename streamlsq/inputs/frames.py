@@ -10,19 +10,23 @@ from streamlsq.extras import require
 from streamlsq.inputs.arrays import Columns, read_array
 
 
+def library_of(value: object) -> str | None:
+    kind: Any = type(value)
+    return _library_of_type(kind)
+
+
 @functools.cache
-def library_of(kind: type) -> str | None:
+def _library_of_type(kind: type) -> str | None:
     roots = {base.__module__.partition(".")[0] for base in kind.__mro__}
     return next((name for name in ("pandas", "polars", "pyarrow") if name in roots), None)
 
 
 def is_frame(data: Any) -> bool:
-    kind = type(data)
-    return library_of(kind) is not None and hasattr(kind, "columns")
+    return library_of(data) is not None and hasattr(type(data), "columns")
 
 
 def pandas_index(data: Any) -> Any:
-    return getattr(data, "index", None) if library_of(type(data)) == "pandas" else None
+    return getattr(data, "index", None) if library_of(data) == "pandas" else None
 
 
 def named_columns(data: Any) -> Mapping[Any, Any] | None:
@@ -56,7 +60,7 @@ class _Columns(Mapping[Any, Any]):
 
 
 def as_series(data: Any) -> Any:
-    library = library_of(type(data))
+    library = library_of(data)
     if library == "pyarrow" and not hasattr(data, "chunks"):
         data = require("pyarrow", "frames").chunked_array([data])
     elif library == "pandas" and pandas_index(data) is None:
@@ -66,7 +70,7 @@ def as_series(data: Any) -> Any:
 
 def read_columns(data: Any, name: str) -> list[Columns]:
     """Check a series of any library, or an array or list."""
-    if library_of(type(data)) is None or isinstance(getattr(data, "dtype", None), np.dtype):
+    if library_of(data) is None or isinstance(getattr(data, "dtype", None), np.dtype):
         return read_array(data, name)
     series, narwhals = as_series(data), require("narwhals", "frames")
     dtype = series.dtype

@@ -72,7 +72,7 @@ def _tags(series: Any) -> NDArray[Any]:
     native = series.to_native()
     if series.dtype.is_integer() and not series.null_count():
         return np.asarray(series.to_numpy())
-    library = library_of(type(native))
+    library = library_of(native)
     if library == "pandas":
         return np.asarray(native.cat.codes if hasattr(native, "cat") else native.factorize()[0])
     if library == "polars":
@@ -90,7 +90,7 @@ def _tags(series: Any) -> NDArray[Any]:
 
 def _number_series(series: Any) -> tuple[Codes, Codes]:
     native = series.to_native()
-    if library_of(type(native)) == "polars" and str(series.dtype) == "String":
+    if library_of(native) == "polars" and str(series.dtype) == "String":
         # Hashing and checking the outcome is several times quicker than Polars' own encoding.
         codes, firsts = _number(native.hash().to_numpy().view(np.int64))
         if native.gather(firsts).gather(codes).equals(native):
@@ -111,7 +111,7 @@ def _checked(distinct: list[Any], codes: Codes) -> Keys:
 def read_keys(keys: Any) -> Keys:
     if not is_sequence(keys) or len(getattr(keys, "shape", ())) > 1:
         raise ValueError(f"keys must be one column with a key for each row, got {keys!r:.60}")
-    if library_of(type(keys)) and len(keys):
+    if library_of(keys) and len(keys):
         series = as_series(keys)
         codes, firsts = _number_series(series)
         return _checked(series[firsts].to_list(), codes)

@@ -38,7 +38,7 @@ def is_sequence(x: Any) -> bool:
         return x.ndim > 0
     if isinstance(x, str | bytes | bytearray):
         return False
-    return isinstance(x, Sequence) or (library_of(type(x)) is not None and hasattr(x, "__len__"))
+    return isinstance(x, Sequence) or (library_of(x) is not None and hasattr(x, "__len__"))
 
 
 def _features(known: Schema | None, x: Any) -> tuple[tuple[str, ...] | None, list[Any]]:

@@ -3,6 +3,8 @@
 Published parameters lie alike for every spec, so one compiled version of each serves all.
 """
 
+from typing import Any
+
 from streamlsq.kernels.arithmetic import copy
 from streamlsq.kernels.machine.compiler import driver
 from streamlsq.kernels.machine.objects import (
@@ -23,7 +25,7 @@ _plain_slope, _plain_coef = forwarder("_slope"), forwarder("_coef")
 
 
 @driver(holds_gil=True)
-def get_slope(fit: Object, null: Object) -> Object:
+def get_slope(fit: Object, null: Object) -> Any:
     if identity(first_slot(fit)):
         rules, _, work = open_table(first_slot(fit))
         if work.solved == 1 and rules.is_line:
@@ -32,7 +34,7 @@ def get_slope(fit: Object, null: Object) -> Object:
 
 
 @driver(holds_gil=True)
-def get_coef(fit: Object, null: Object) -> Object:
+def get_coef(fit: Object, null: Object) -> Any:
     if identity(first_slot(fit)):
         rules = open_table(first_slot(fit))[0]
         length = new_int(rules.terms)

@@ -1,5 +1,7 @@
 """One row straight from Python objects. Only plain floats and small ints are taken."""
 
+from typing import Any
+
 from streamlsq.kernels.machine.compiler import driver, part
 from streamlsq.kernels.machine.memory import Record
 from streamlsq.kernels.machine.objects import (
@@ -101,7 +103,7 @@ def feed_one(table: Buffers, slot: int, x: Object, y: Object, weight: Object, ti
 
 
 @driver(holds_gil=True)
-def update_method(fit: Object, arguments: Object, count: int, keywords: Object) -> Object:
+def update_method(fit: Object, arguments: Object, count: int, keywords: Object) -> Any:
     """``fit.update`` as CPython calls it. It reads only what lies alike for every spec."""
     table = first_slot(fit)
     if count != 2 or not identity(table):

@@ -79,7 +79,7 @@ def _first_crossing(reading: Reading, level: float, after: Fraction) -> Fraction
 
 
 def _real_roots(curve: Polynomial, spread: float) -> list[float]:
-    scaled = curve.coef * spread ** np.arange(len(curve.coef))
+    scaled = np.asarray(curve.coef, float) * spread ** np.arange(len(curve.coef))
     # A leading term that is only rounding would give a crossing absurdly far away.
     curve = Polynomial(scaled).trim(1e-14 * np.abs(scaled[1:]).max())
     roots = curve.roots()

@@ -11,7 +11,7 @@ from streamlsq.inputs.keys import Key
 from streamlsq.results.track import flat_columns
 
 
-def _key_column(keys: list[Key]) -> NDArray[Any]:
+def _key_column(keys: list[Any]) -> NDArray[Any]:
     fits_int64 = not keys or (set(map(type, keys)) == {int} and max(map(abs, keys)) < 2**63)
     return np.array(keys, np.int64 if fits_int64 else object)
 

@@ -59,4 +59,4 @@ def zscores(error: Floats, deviation: Floats, dof: Floats) -> Floats:
     with np.errstate(all="ignore"):
         t = np.where((deviation > 0) & (dof > 0), error / deviation, np.nan)
         size = (8 * dof + 1) / (8 * dof + 3) * np.sqrt(dof * np.log1p(t * t / dof))
-    return np.copysign(size, t)
+    return np.asarray(np.copysign(size, t))

@@ -145,7 +145,7 @@ def _log_likelihood(table: Table, rss: Any) -> Any:
 
 @np.errstate(all="ignore")
 def summary_of(table: Table, errors: str) -> Summary:
-    """`table` is the caller's own, with its rows if `summary_needs_rows`."""
+    """`table` is the caller's own. Diagnostics and a weighted window need its rows too."""
     plan, reading = table.plan, Reading(table, errors=True, roots=True)
     first, value, rows = reading.first, reading.value, table.value("tally.count")
     params, stderr, dof, rank = (
@@ -175,7 +175,11 @@ def summary_of(table: Table, errors: str) -> Summary:
         fvalue = _wald(reading, meat) / slopes
     unexplained = (1 - value("r2")) * (effective_rows(table) - (1 - first)) / dof
     likelihood = _log_likelihood(table, value("rss"))
-    known = not np.isnan(value("variance"))
+    watson = pagan = None
+    if residuals:
+        known = not np.isnan(value("variance"))
+        watson = residuals.durbin_watson() if known else math.nan
+        pagan = residuals.breusch_pagan() if known else (math.nan, math.nan)
     return Summary(
         names=plan.names,
         params=frozen(params),
@@ -194,7 +198,7 @@ def summary_of(table: Table, errors: str) -> Summary:
         f_pvalue=float(special().fdtrc(slopes, dof, fvalue)),
         aic=float(2 * rank - 2 * likelihood),
         bic=float(np.log(rows) * rank - 2 * likelihood),
-        durbin_watson=residuals and (residuals.durbin_watson() if known else math.nan),
-        breusch_pagan=residuals and (residuals.breusch_pagan() if known else (math.nan, math.nan)),
+        durbin_watson=watson,
+        breusch_pagan=pagan,
         _root=root,
     )

@@ -65,7 +65,8 @@ class Dates:
 
     def _ambiguous(self, cell: str, problem: str) -> Ambiguous:
         return Ambiguous(
-            f"{cell!r} in column {self._name!r} {problem}; give --time-format, such as '%d/%m/%Y %H:%M'"
+            f"{cell!r} in column {self._name!r} {problem}; "
+            "give --time-format, such as '%d/%m/%Y %H:%M'"
         )
 
     def learn(self, text: Any) -> None:

@@ -112,7 +112,8 @@ class HeaderSearch:
         if self.header:
             raise ValueError(
                 f"no row has numbers for {', '.join(map(repr, self._request.measures))} "
-                f"(the last is {self._lines[-1][:60]!r}); the columns are {listed(self.header.labels)}"
+                f"(the last is {self._lines[-1][:60]!r}); "
+                f"the columns are {listed(self.header.labels)}"
             )
         lines = [line for line in self._lines if not line.lstrip().startswith("#")]
         if not lines:

@@ -37,6 +37,7 @@ class Layout:
     """Fields in order: a kind of number, a nested layout, or an array's size given the shape."""
 
     is_constant = False
+    flags: frozenset[str]  # of the spec, on which it depends
 
     def __init__(self, name: str, depends_on: tuple[str, ...] = (), /, **fields: Any) -> None:
         self.name = name

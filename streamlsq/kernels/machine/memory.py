@@ -6,7 +6,7 @@ compiles fast. Under ``NUMBA_BOUNDSCHECK=1`` every access is checked.
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir
 from numba.core import cgutils, config, imputils, types
@@ -43,10 +43,12 @@ class Span:
     As a driver's argument it is a C-contiguous float64 array.
     """
 
-    __getitem__: Callable[[Any], Any]
-    __setitem__: Callable[[Any, Any], None]
-    __add__: Callable[[Any], "Span"]
-    __len__: Callable[[], int]
+    if TYPE_CHECKING:
+
+        def __getitem__(self, index: int) -> Any: ...
+        def __setitem__(self, index: int, value: Any) -> None: ...
+        def __add__(self, skip: int) -> "Span": ...
+        def __len__(self) -> int: ...
 
     @staticmethod
     def numba_type(spec: Spec) -> Any:
@@ -57,8 +59,10 @@ class Record:
     """The fields of a `Layout`, plus `m`, `terms`, `features`, `zero` (in every lane),
     `values` (the whole as a span), and the spec's flags as constants."""
 
-    __getattr__: Callable[[str], Any]
-    __setattr__: Callable[[str, Any], None]
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: Any) -> None: ...
 
 
 @register_model(SpanType)

@@ -1,0 +1,34 @@
+"""Seconds from starting Python to a first result, with an empty and with a full compile cache."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+from bench.timing import figure, print_header, print_row
+
+_START = "import numpy, streamlsq; fit = streamlsq.LeastSquares(); x = numpy.arange(1e6); "
+SCRIPTS = {
+    "`update`": _START + "fit.update(0, 1); fit.update(1, 3); fit.slope",
+    "`update_many`, 100 rows": _START + "fit.update_many(x[:100], x[:100]); fit.slope",
+    "`update_many`, a million rows": _START + "fit.update_many(x, x); fit.slope",
+    "`track`, a million rows": _START + "fit.track(x, x).slope",
+}
+
+
+def _seconds(script, cache):
+    start = time.perf_counter()
+    environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+    return time.perf_counter() - start
+
+
+def main():
+    print_header("first result", "cold, s", "warm, s", "warm over `import numba`")
+    for label, script in SCRIPTS.items():
+        with tempfile.TemporaryDirectory() as cache:
+            cold = _seconds(script, cache)
+            turns = [(_seconds(script, cache), _seconds("import numba", cache)) for _ in range(7)]
+        warm, numba = map(min, zip(*turns, strict=True))
+        print_row(label, cold, warm, f"{figure(warm / numba)}×")
