@@ -1,11 +1,14 @@
 """Seconds from starting Python to a first result, with an empty and with a full compile cache."""
 
+import compileall
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
+import streamlsq
 from bench.timing import figure, print_header, print_row
 
 _START = "import numpy, streamlsq; fit = streamlsq.LeastSquares(); x = numpy.arange(1e6); "
@@ -25,6 +28,7 @@ def _seconds(script, cache):
 
 
 def main():
+    compileall.compile_dir(Path(streamlsq.__file__).parent, quiet=1)  # as installing does
     print_header("first result", "cold, s", "warm, s", "warm over `import numba`")
     for label, script in SCRIPTS.items():
         with tempfile.TemporaryDirectory() as cache:

@@ -3,8 +3,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from hard_data import LEAST_DIGITS, nearly_exact
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import data_file
+from oracle import data_file, digits, exact_fit
 from routes import Rows, by_array
 
 from streamlsq import GroupedLeastSquares, LeastSquares
@@ -114,6 +115,24 @@ def test_a_large_batch_with_weights_and_gaps(options, rng):
             for f in (fit, alone)
         )
         assert_allclose(ours, theirs, rtol=1e-10)
+
+
+@pytest.mark.parametrize("make", [*LEAST_DIGITS, nearly_exact])
+def test_a_large_unweighted_batch_keeps_its_digits(make, rng):
+    (X, y), keys = make(rng, 200_000), rng.integers(0, 200, 200_000)
+    y[rng.random(len(y)) < 0.05], keys[-1] = np.nan, 200
+    fleet = GroupedLeastSquares()
+    fleet.update_many(keys, X, y)
+    assert fleet[200].n_seen == 1
+    for key in (0, 199):
+        own = (keys == key) & ~np.isnan(y)
+        params, rss = exact_fit(X[own], y[own])
+        assert digits(fleet[key].params, params) >= LEAST_DIGITS.get(make, 13)
+        assert digits(fleet[key].rss, rss) >= 6
+        assert (fleet[key].n, fleet[key].n_seen) == (own.sum(), (keys == key).sum())
+    y[150_000] = 1e200
+    with pytest.raises(ValueError, match="y at row 150000"):
+        fleet.update_many(keys, X, y)
 
 
 def test_each_key_has_its_own_clock():

@@ -9,7 +9,7 @@ from pytest import approx
 from routes import ROUTES, Rows, by_array, by_rows
 from sklearn.linear_model import Ridge
 
-from streamlsq import LeastSquares
+from streamlsq import GroupedLeastSquares, LeastSquares
 
 
 def test_an_empty_fit_reads_as_unknown():
@@ -160,3 +160,39 @@ def test_remove_refuses_to_cancel_the_digits_away():
     assert fit.to_bytes() == before
     with pytest.raises(ValueError, match="no window, decay"):
         LeastSquares(window=3).remove(1, 1)
+
+
+@pytest.mark.parametrize("options", [{}, {"halflife": 50}, {"window": 70}], ids=str)
+def test_rare_gaps_in_a_long_unweighted_track(options, rng):
+    X, y = rng.normal(size=(2, 150_000))
+    for column, gap in ((X, np.nan), (X, np.inf), (y, np.nan), (y, -np.inf)):
+        column[rng.integers(0, len(y))] = gap
+    for fields in ("params", "error"):
+        lanes = LeastSquares(**options).track(X, y, fields=fields)
+        rows = GroupedLeastSquares(**options).track(np.zeros(len(y), int), X, y, fields=fields)
+        assert_allclose(getattr(lanes, fields), getattr(rows, fields), atol=1e-12)
+
+
+@pytest.mark.parametrize("features", [4, 7])
+def test_predict_keeps_its_digits_in_either_layout(features, rng):
+    X = 2.0**30 + rng.integers(0, 99, (500, features))
+    y = (X - 2.0**30).sum(axis=1)
+    fit = by_array(Rows(X, y))
+    X[3, 0], X[4, -1], y[3:5] = np.inf, np.nan, np.nan
+    for layout in (X, np.asfortranarray(X)):
+        assert_allclose(fit.predict(layout), y, rtol=1e-13)
+
+
+def test_reading_after_every_row_of_a_long_stream(rng):
+    line, plane = LeastSquares(), LeastSquares()
+    X, y = rng.normal(size=(1500, 3)), rng.normal(size=1500)
+    for row, value in zip(X, y, strict=True):  # long enough for the compiled readers to take over
+        line.update(row[0], value), plane.update(row, value)
+        slope, coef = line.slope, plane.coef
+    merged = plane + LeastSquares()
+    assert_array_equal([slope, *coef], [line.params[1], *plane.params[1:]])
+    assert_allclose(merged.coef, coef)
+    with pytest.raises(ValueError, match="slope needs one feature"):
+        _ = plane.slope
+    with pytest.raises(AttributeError):
+        _ = object.__new__(LeastSquares).coef

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 from oracle import batch_fit, data_file
 from pytest import approx
-from routes import ROUTES, Rows, by_array
+from routes import ROUTES, Rows, by_array, by_rows, by_track
 
 from streamlsq import LeastSquares
 
@@ -74,6 +74,20 @@ def test_rows_out_of_order_get_the_weight_that_their_age_earns(options, rng):
         assert_allclose(route(rows, **options).params, batch_fit(*rows, options)["params"], 1e-10)
     middle = batch_fit(*rows.part(0, 5000), options)["params"]
     assert_allclose(rows.track(LeastSquares(**options)).params[4999], middle, 1e-10)
+
+
+@pytest.mark.parametrize("trouble", [-700, 10**6], ids=["late", "far ahead"])
+def test_one_wild_time_among_many_unordered_ones_is_skipped(trouble, rng):
+    times = np.arange(30_000) + rng.integers(-20, 20, 30_000)
+    times[[8190, 15_001, -9]] += trouble
+    rows = Rows(*rng.normal(size=(2, 30_000)), times=times)
+    options = {"halflife": "10s", "late": "skip", "max_gap": "1h"}
+    expected = by_rows(rows, **options)
+    assert expected.n_skipped == 3
+    for route in (by_array, by_track):
+        fit = route(rows, **options)
+        assert (fit.n_skipped, fit.time) == (3, expected.time)
+        assert_allclose([*fit.params, fit.rss], [*expected.params, expected.rss], 1e-11)
 
 
 @pytest.mark.parametrize("options", [{"window": "10s"}, {"halflife": "1s"}], ids=str)
