@@ -39,7 +39,7 @@ _WORTH_ACCELERATING = 1e5
 
 _BLOCK_ROWS = 8192
 _STRETCH_ROWS = 8192
-_ROUND_VALUES = 2**21  # input that is still in the cache when lanes read it again
+_ROUND_VALUES = 2**24  # threads wait for each other twice a round
 _WIDEST_IN_LANES = 300
 _KEYED_RUN_ROWS = 2**17
 _KEYED_ROWS = 2**16  # rings get room for this many rows at a time

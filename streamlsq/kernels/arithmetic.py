@@ -6,7 +6,7 @@ from streamlsq.kernels.machine.compiler import part
 from streamlsq.kernels.machine.lanes import Real, larger, power_of_two, rint
 from streamlsq.kernels.machine.memory import Span
 
-_EXP2_SERIES = tuple(math.log(2) ** n / math.factorial(n) for n in range(13, -1, -1))
+_SERIES = tuple(math.log(2) ** n / math.factorial(n) for n in range(14))  # of 2^f
 
 
 @part()
@@ -42,8 +42,11 @@ def halve(times: Real) -> Real:
     """2^-times for times >= 0, to an ulp or so. Unlike libm's it runs in lanes."""
     exponent = larger(-times, -1023.0)
     whole = rint(exponent)
-    fraction = exponent - whole
-    series = fraction * 0.0
-    for coefficient in _EXP2_SERIES:
-        series = series * fraction + coefficient
-    return series * power_of_two(whole)
+    f, c = exponent - whole, _SERIES
+    square = f * f
+    # Estrin's scheme, whose steps overlap where Horner's would wait for each other.
+    first = (c[2] + c[3] * f) + (c[4] + c[5] * f) * square
+    second = (c[6] + c[7] * f) + (c[8] + c[9] * f) * square
+    third = (c[10] + c[11] * f) + (c[12] + c[13] * f) * square
+    tail = first + (second + third * (square * square)) * (square * square)
+    return (1.0 + (c[1] * f + tail * square)) * power_of_two(whole)
