@@ -51,6 +51,7 @@ class Job:
         self._tick = float(batch.times.tick or UNITS["s"]) if batch.times else 1.0
         for piece in (*batch.features, batch.y):
             columns += self._describe(piece, unit)
+        columns += [0] * (at["columns"].stop - at["columns"].start - len(columns))
         header = [0] * at["columns"].start
         header[at["rows"]] = self.rows
         header[at["in_seconds"]] = batch.times is not None and batch.times.tick is None
