@@ -1,5 +1,6 @@
 """Inputs that nothing was tuned to, each against its clean neighbour; and growth with size."""
 
+import datetime as dt
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from bench.timing import figure, print_header, print_row, race, sample
-from streamlsq import LeastSquares
+from streamlsq import GroupedLeastSquares, LeastSquares
 
 # Method, and options.
 JOBS = {
@@ -101,7 +102,53 @@ def by_window():
         print_row(f"`track`, {features} features", *(time / len(y) * 1e9 for time in times))
 
 
+def by_row(rows=20_000):
+    print_header("one `update` call", "ns")
+    X, y = sample(rows, 4)
+    numbers, start = X[:, 0].tolist(), dt.datetime(2027, 1, 1)
+    naive = [start + dt.timedelta(seconds=row) for row in range(rows)]
+    clocked = {"window": "100s"}
+    kinds = {
+        "float": ({}, numbers),
+        "float, window": ({"window": 100}, numbers),
+        "`datetime`, time window": (clocked, naive),
+        "`datetime` in UTC": (clocked, [stamp.replace(tzinfo=dt.UTC) for stamp in naive]),
+        "`datetime64`": (clocked, list(np.array(naive, "datetime64[ns]"))),
+        "pandas `Timestamp`": (clocked, list(pd.to_datetime(naive))),
+        "list of 4": ({}, X.tolist()),
+        "array of 4": ({}, list(X)),
+        "dict of 4": ({}, [dict(zip("abcd", row, strict=True)) for row in X.tolist()]),
+    }
+
+    def feed(update, xs):
+        for x, value in zip(xs, y.tolist(), strict=True):
+            update(x, value)
+
+    calls = {
+        name: lambda options=options, xs=xs: feed(LeastSquares(**options).update, xs)
+        for name, (options, xs) in kinds.items()
+    }
+    calls["float, in a group"] = lambda: feed(partial(GroupedLeastSquares().update, "a"), numbers)
+    for name, time in race(calls, rounds=3).items():
+        print_row(name, time / rows * 1e9)
+
+
+def by_keys(rows=1_000_000):
+    print_header("ns a row by keys, 1 feature", *JOBS)
+    X, y = sample(rows, 1)
+    for count in (10, 1000, 100_000):
+        keys = np.random.default_rng(2).integers(0, count, rows)
+
+        def feed(method, options, keys=keys):
+            getattr(GroupedLeastSquares(**options), method)(keys, X, y)
+
+        times = race({name: partial(feed, *job) for name, job in JOBS.items()}, rounds=3)
+        print_row(f"{count:,}", *(time / rows * 1e9 for time in times.values()))
+
+
 def main():
     against_clean()
     by_size()
     by_window()
+    by_keys()
+    by_row()

@@ -1,5 +1,6 @@
 """One fit per key, all in one table."""
 
+import datetime as dt
 import math
 import threading
 from collections.abc import Iterable, Iterator, Mapping
@@ -27,6 +28,7 @@ from streamlsq.results.track import DEFAULT_FIELDS, Track, checked_fields, outpu
 from streamlsq.single_fit import not_compiled
 from streamlsq.storage.envelope import Saveable, Saved
 from streamlsq.storage.tables import table_as_saved, table_from_saved
+from streamlsq.times import as_datetime64
 
 
 class GroupedLeastSquares(Saveable, Mapping[Key, Snapshot]):
@@ -120,6 +122,8 @@ class GroupedLeastSquares(Saveable, Mapping[Key, Snapshot]):
         """Learn one row of one key, and return its forecast error."""
         if type(key) is not str and type(key) is not int:
             key = read_key(key)
+        if isinstance(x, dt.datetime) or isinstance(time, dt.datetime):
+            x, time = as_datetime64(x), as_datetime64(time)
         with self._lock:
             slot = self._directory.slots.get(key)
             if slot is not None and self._feed_one(self._buffers, slot, x, y, weight, time):

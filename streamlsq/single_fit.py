@@ -1,5 +1,6 @@
 """What `LeastSquares` and `RLS` share: feeding one state safely, and its coefficients."""
 
+import datetime as dt
 import threading
 from collections.abc import Iterable
 from functools import partial
@@ -15,12 +16,13 @@ from streamlsq.inputs.batch import read_batch
 from streamlsq.inputs.row import read_row
 from streamlsq.inputs.schema import shaped
 from streamlsq.kernels.getters import get_coef
-from streamlsq.kernels.machine.methods import CompiledProperty
-from streamlsq.kernels.single import feed_one, predict_one
+from streamlsq.kernels.machine.methods import CompiledMethod, CompiledProperty
+from streamlsq.kernels.single import feed_one, predict_one, update_method
 from streamlsq.kernels.state import FEEDER_AT, OPEN_AT, SOLVED_AT
 from streamlsq.results.intervals import query
 from streamlsq.results.track import DEFAULT_FIELDS, Track, checked_fields, outputs_for
 from streamlsq.storage.envelope import Saveable
+from streamlsq.times import as_datetime64
 
 
 def not_compiled(*arguments: Any) -> None:
@@ -110,6 +112,8 @@ class SingleFit(_Buffered, Saveable):
         >>> [fit.update(x, y) for x, y in [(0, 1), (1, 3), (2, 6)]]
         [nan, nan, 1.0]
         """
+        if isinstance(x, dt.datetime) or isinstance(time, dt.datetime):
+            return self._quick_update(as_datetime64(x), y, weight=weight, time=as_datetime64(time))
         with self._lock, self._exclusive() as table:
             plan = table.plan
             row = read_row(plan.options, shaped(plan.schema), x, y, weight, time)
@@ -121,7 +125,8 @@ class SingleFit(_Buffered, Saveable):
                 self._published[FEEDER_AT] = feed_one.address(fed.plan.spec)
         return error
 
-    _update = update  # what the compiled `update` hands anything but plain numbers to
+    _update = update  # what the compiled `update` hands anything but plain values to
+    _quick_update = update if TYPE_CHECKING else CompiledMethod(update, update_method)
 
     def _feed(
         self, X: Any, y: Any, weights: Any, times: Any, fields: tuple[str, ...]

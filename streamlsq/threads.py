@@ -2,6 +2,7 @@
 
 import functools
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -64,8 +65,17 @@ def shares(count: int, cost: float) -> list[range]:
 def run_all(jobs: Sequence[Callable[[], Result]], cost: float) -> list[Result]:
     """Run jobs side by side. This thread stays free for Ctrl-C if they will take long."""
     own = int(cost < _TOO_LONG_TO_IGNORE_CTRL_C)
+    if own and len(jobs) == 1:
+        return [jobs[0]()]
     try:
         futures = [_pool(get_threads()).submit(job) for job in jobs[own:]]
     except RuntimeError:  # the interpreter is shutting down, but this thread is still feeding
         return [job() for job in jobs]
     return [job() for job in jobs[:own]] + [future.result() for future in futures]
+
+
+def shielded(job: Callable[[], Result]) -> Result:
+    """Run a job that Ctrl-C must not reach, as LLVM's callbacks would swallow it."""
+    if threading.current_thread() is not threading.main_thread():
+        return job()
+    return run_all([job], _TOO_LONG_TO_IGNORE_CTRL_C)[0]

@@ -54,6 +54,15 @@ def timestamp_nanoseconds(value: dt.date | np.datetime64) -> int:
     return elapsed // _MICROSECOND * 1000
 
 
+def as_datetime64(value: Any) -> Any:
+    """A datetime of any library or zone as a datetime64; anything else as it is."""
+    if not isinstance(value, dt.datetime):
+        return value
+    if hasattr(value, "to_datetime64"):
+        return value.to_datetime64()
+    return np.datetime64(timestamp_nanoseconds(value) // 1000, "us")
+
+
 def to_timestamp(nanoseconds: int) -> np.datetime64:
     """In the finest unit that holds it; NaT if none does."""
     for unit in ("ns", "us", "s"):

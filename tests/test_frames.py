@@ -81,3 +81,12 @@ def test_importing_streamlsq_imports_no_extra():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     extras = {"pandas", "polars", "pyarrow", "narwhals", "matplotlib", "scipy.special"}
     assert extras.isdisjoint(loaded)
+
+
+def test_a_stream_of_dicts():
+    fit = LeastSquares()
+    for a, b in [(0.0, 0), (1.0, 0), (0.0, 1), (2.0, 3)]:
+        fit.update({"b": b, "a": a, "note": "x"} if fit.n else {"a": a, "b": b}, 1 + 2 * a + 3 * b)
+    assert fit.params == pytest.approx([1, 2, 3])
+    with pytest.raises(ValueError, match=r"lacks the features \['b'\]"):
+        fit.update({"a": 1.0}, 1.0)

@@ -1,6 +1,7 @@
 """Timestamps, durations and the clock."""
 
 import datetime as dt
+import pickle
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from oracle import batch_fit, data_file
 from pytest import approx
@@ -139,3 +142,40 @@ def test_the_six_hour_trend_of_a_real_machine_whose_clock_steps_back():
         inside = np.flatnonzero(hours[:stop] > hours[:stop].max() - 5.999)
         expected = np.polyfit(hours[inside] - hours[stop - 1], log.value[inside], 1)[0]
         assert slopes[stop - 1] == approx(expected, rel=1e-9)
+
+
+@given(
+    st.datetimes(timezones=st.sampled_from([None, dt.UTC, ZoneInfo("Asia/Kolkata")])).filter(
+        lambda stamp: 2 < stamp.year < 5000
+    )
+    | st.datetimes(dt.datetime(1899, 1, 1), dt.datetime(2101, 1, 1))
+    | st.sampled_from([dt.datetime(year, 3, 1) for year in (1900, 2000, 2024, 2100)])
+    | st.just(dt.datetime(2024, 2, 29, 23, 59, 59, 999_999))
+)
+def test_a_later_row_reads_a_datetime_as_numpy_does(stamp):
+    naive = stamp.astimezone(dt.UTC).replace(tzinfo=None) if stamp.tzinfo else stamp
+    expected = np.datetime64(naive, "us")
+    cases = [(stamp, expected), ({"t": stamp}, expected)]
+    cases += [
+        (coarse := expected.astype(f"M8[{unit}]"), coarse) for unit in ("ms", "s", "10s", "D")
+    ]
+    for x, clock in cases:
+        fit = LeastSquares(halflife="1h")
+        fit.update({"t": dt.datetime(1, 1, 1)}, 0.0)
+        fit.update(x, 1.0)
+        assert fit.time == fit.latest[0][0] == clock
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_timestamped_rows_resume_bit_for_bit(spelling):
+    rows, options = Rows(SPELLINGS[spelling], [0.3, 1, 4, 1, 5, 9]), {"time_unit": "w"}
+    fit = LeastSquares(window="4h", **options)
+    for row in range(6):
+        rows.update(fit := pickle.loads(pickle.dumps(fit)), row)
+    assert fit.to_bytes() == by_rows(rows, window="4h", **options).to_bytes()
+
+
+def test_remove_takes_a_timestamped_row_back():
+    fit = by_rows(Rows(NAIVE, [0, 2, 5, 6, 8, 50]), time_unit="h")
+    fit.remove(NAIVE[5], 50)
+    assert fit.slope == approx(2)

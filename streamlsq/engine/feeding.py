@@ -101,8 +101,8 @@ def stage(table: Table, row: Row) -> None:
 def feed_row(table: Table, slot: int, row: Row) -> float:
     """Feed one row in place, and return its forecast error. A refused row changes nothing."""
     kernel = feed_one[table.plan.spec]
-    stage(table, row)
     while True:
+        stage(table, row)
         buffers = table.buffers
         if kernel(buffers, slot, buffers, None, None, None):
             return float(table.work[table.plan.work["error"]])
@@ -124,7 +124,8 @@ def _feed_rows(table: Table, job: Job, first: int, stop: int, slots: Slots = NO_
         end = min(first + length, stop)
         if reserves:
             table.reserve(*np.unique(slots[first:end], return_counts=True))
-        first = kernel(table.buffers, job.values, slots, first, end)
+        call = partial(kernel, table.buffers, job.values, slots, first, end)
+        first = run_all([call], plan.longest_step)[0] if plan.spec.has_ring else call()
         if first == end:
             continue
         if table.work[plan.work["fault"]] != NO_ROOM:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlsq.inputs.cells import exact_ratio
 from streamlsq.inputs.schema import Schema
 from streamlsq.kernels.diagnostics import WAITING_ROWS
 from streamlsq.kernels.machine.layout import INTEGER, Shape
@@ -14,7 +15,7 @@ from streamlsq.kernels.machine.objects import KNOWN_OBJECTS
 from streamlsq.kernels.machine.spec import WIDEST_CONSTANT, Spec
 from streamlsq.kernels.state import ROW, RULES, STATE, TALLY, WORK
 from streamlsq.options import Options
-from streamlsq.times import duration_nanoseconds
+from streamlsq.times import UNITS, duration_nanoseconds
 
 Floats: TypeAlias = NDArray[np.float64]
 Slots: TypeAlias = NDArray[np.int64]
@@ -110,8 +111,12 @@ class Plan:
             "warm_up": self.warm_up,
             "lags": options.hac_lags,
             "rounding": (rounding + [1.0] * self.m)[: self.m],
-            "takes_numbers": all(kind in ("number", "integer") for kind in kinds),
-            "takes_seconds": self.schema.clock is not None,
+            "knows_kinds": None not in kinds,
+            "knows_clock": self.schema.clock is not None,
+            "names": id(self.schema.names) if self.schema.names else 0,
+            "timestamps": kinds.count("timestamp"),
+            "is_timestamp": [kind == "timestamp" for kind in kinds],
+            "per_unit": exact_ratio(1, UNITS[options.time_unit]),
             "is_line": self.is_line,
             "single_row.before": 1,
             "single_row.after": 1,
@@ -135,6 +140,12 @@ class Plan:
         if self.spec.huber:
             return self.warm_up
         return 2 * max(self.options.hac_lags, 1) + WAITING_ROWS
+
+    @property
+    def longest_step(self) -> float:
+        """Roughly the nanoseconds of a row that rebuilds a row window, or refits for Huber."""
+        rows = 20 * self.warm_up if self.spec.huber else self.most_rows
+        return rows * self.row_cost if math.isfinite(rows) else 0.0
 
     @functools.cached_property
     def row_cost(self) -> float:

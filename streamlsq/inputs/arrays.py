@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from streamlsq.inputs.cells import Kind, is_missing, plain_value, read_cell
 from streamlsq.kernels import state
 from streamlsq.kernels.machine.lanes import REGISTER_LANES
-from streamlsq.kernels.single import SMALL_INTEGER
+from streamlsq.kernels.plain import SMALL_INTEGER
 from streamlsq.times import tick_length, timestamp_nanoseconds
 
 NO_TICK = -(2**63)

@@ -1,12 +1,13 @@
 """One row that is more than plain floats: named, timestamped, missing, or wrong."""
 
+import datetime as dt
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamlsq.inputs.cells import MISSING, Cell, read_cell, read_time, time_too_large
+from streamlsq.inputs.cells import MISSING, Cell, plain_value, read_cell, read_time, time_too_large
 from streamlsq.inputs.frames import is_frame, library_of, named_columns, pandas_index
 from streamlsq.inputs.schema import Schema, agree, check_width, select, time_feature
 from streamlsq.kernels.rows import TIME_LIMIT
@@ -16,7 +17,7 @@ from streamlsq.times import UNITS
 
 class Row(NamedTuple):
     schema: Schema  # the fit's, once it has taken this row
-    cells: list[Cell]  # the features, then y
+    cells: list[Cell]  # the features, with timestamps in nanoseconds, then y
     weight: float
     time: Cell
 
@@ -55,10 +56,14 @@ def _features(known: Schema | None, x: Any) -> tuple[tuple[str, ...] | None, lis
     return None, list(x)
 
 
+def _is_timestamp(value: Any) -> bool:
+    return isinstance(plain_value(value), dt.date | np.datetime64)
+
+
 def read_row(options: Options, known: Schema | None, x: Any, y: Any, weight: Any, time: Any) -> Row:
     names, values = _features(known, x)
     unit = UNITS[options.time_unit]
-    cells = [read_cell(value, "x", unit) for value in values]
+    cells = [read_cell(value, "x", 1 if _is_timestamp(value) else unit) for value in values]
     when = MISSING if time is None else read_time(time, "time")
     schema = agree(
         known, Schema(tuple(cell.kind for cell in cells), names, when.kind), options, "x"

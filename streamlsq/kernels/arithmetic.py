@@ -7,6 +7,7 @@ from streamlsq.kernels.machine.lanes import Real, larger, power_of_two, rint
 from streamlsq.kernels.machine.memory import Span
 
 _SERIES = tuple(math.log(2) ** n / math.factorial(n) for n in range(14))  # of 2^f
+_SHORT = 10  # such sums go in order, so that they round alike at any width of vector
 
 
 @part()
@@ -22,8 +23,18 @@ def copy(target: Span, source: Span) -> None:
 
 
 @part(loops="reordered")
+def _long_inner(a: Span, b: Span, length: int, zero: Real) -> Real:
+    total = zero
+    for i in range(length - 1, -1, -1):
+        total += a[i] * b[i]
+    return total
+
+
+@part()
 def inner(a: Span, b: Span, length: int, zero: Real) -> Real:
     """Σ aᵢbᵢ, from the end: in back-substitution the newest entry is the first."""
+    if length > _SHORT:
+        return _long_inner(a, b, length, zero)
     total = zero
     for i in range(length - 1, -1, -1):
         total += a[i] * b[i]

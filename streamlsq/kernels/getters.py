@@ -19,7 +19,7 @@ from streamlsq.kernels.machine.objects import (
     release,
     values_of,
 )
-from streamlsq.kernels.pipeline import open_table
+from streamlsq.kernels.pipeline import open_heading
 
 _plain_slope, _plain_coef = forwarder("_slope"), forwarder("_coef")
 
@@ -27,24 +27,24 @@ _plain_slope, _plain_coef = forwarder("_slope"), forwarder("_coef")
 @driver(holds_gil=True)
 def get_slope(fit: Object, null: Object) -> Any:
     if identity(first_slot(fit)):
-        rules, _, work = open_table(first_slot(fit))
-        if work.solved == 1 and rules.is_line:
-            return new_float(work.params[1])
+        rules, heading = open_heading(first_slot(fit))
+        if heading.solved == 1 and rules.is_line:
+            return new_float(heading.params[1])
     return _plain_slope(fit, null, 0, null)
 
 
 @driver(holds_gil=True)
 def get_coef(fit: Object, null: Object) -> Any:
     if identity(first_slot(fit)):
-        rules = open_table(first_slot(fit))[0]
+        rules = open_heading(first_slot(fit))[0]
         length = new_int(rules.terms)
         coef = call_with(object_at(rules.new_array), length) if identity(length) else length
         release(length)
         if not identity(coef):
             return coef
-        rules, _, work = open_table(first_slot(fit))  # another thread may have run meanwhile
-        if work.solved == 1 and len(values_of(coef)) == rules.terms:
-            copy(values_of(coef), work.params + 1)
+        rules, heading = open_heading(first_slot(fit))  # another thread may have run meanwhile
+        if heading.solved == 1 and len(values_of(coef)) == rules.terms:
+            copy(values_of(coef), heading.params + 1)
             return coef
         release(coef)
     return _plain_coef(fit, null, 0, null)

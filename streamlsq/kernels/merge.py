@@ -7,6 +7,7 @@ from streamlsq.kernels.machine.compiler import driver, part
 from streamlsq.kernels.machine.memory import Record, Span
 from streamlsq.kernels.machine.objects import Buffers, Object, array_length, index_at
 from streamlsq.kernels.pipeline import evict, open_table
+from streamlsq.kernels.plain import in_time_units
 from streamlsq.kernels.solve import solve
 from streamlsq.kernels.state import state_at
 from streamlsq.kernels.tally import add_tally, observe
@@ -104,4 +105,5 @@ def advance_clocks(table: Buffers, stop: int) -> None:
 def take_back(table: Buffers) -> None:
     """Take `work.row` out of slot 0's tally."""
     rules, states, work = open_table(table)
+    in_time_units(rules, work.row)
     observe(rules, state_at(rules, states, 0).tally, work.row, -work.row.weight, work)

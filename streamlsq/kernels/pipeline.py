@@ -17,6 +17,7 @@ from streamlsq.kernels.solve import solve
 from streamlsq.kernels.state import (
     STATES_BUFFER,
     WORK_BUFFER,
+    heading_at,
     job_at,
     rules_of,
     state_at,
@@ -32,6 +33,13 @@ def open_table(table: Buffers) -> tuple[Record, Span, Record]:
     """A table's rules, states and scratch space."""
     rules = rules_of(table)
     return rules, buffer_at(table, STATES_BUFFER), work_at(rules, buffer_at(table, WORK_BUFFER), 0)
+
+
+@part()
+def open_heading(table: Buffers) -> tuple[Record, Record]:
+    """A table's rules and heading, whatever its spec."""
+    rules = rules_of(table)
+    return rules, heading_at(rules, buffer_at(table, WORK_BUFFER), 0)
 
 
 def _evict_in_lanes(

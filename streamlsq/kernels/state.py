@@ -170,25 +170,36 @@ RULES = ConstantLayout(
     warm_up=INTEGER,
     lags=INTEGER,
     rounding=_per_column,  # how much of float64's rounding each term's input has had, squared
-    takes_numbers=INTEGER,  # whether x may be plain numbers
-    takes_seconds=INTEGER,  # whether time may be
+    knows_kinds=INTEGER,  # whether each feature has shown itself a number or a timestamp
+    knows_clock=INTEGER,  # whether the time has
+    names=INTEGER,  # the address of the features' names, or 0
+    timestamps=INTEGER,  # how many features are
+    is_timestamp=lambda shape: shape.features,
+    per_unit=lambda shape: 2,  # a nanosecond in the time unit, as two doubles
     is_line=INTEGER,
     single_row=JOB,
 )
 
+# What opens the scratch space. It lies alike for every spec, so one kernel can read any fit's.
+HEADING = Layout(
+    "heading",
+    open=REAL,  # 0 while another thread is feeding, or once the table is replaced
+    solved=COUNT,  # 1 + the slot whose solution is here, or 0
+    error=REAL,
+    feeder=COUNT,  # the address of `feed_one` for this spec, once it is compiled
+    params=_per_column,  # intercept first, even where it is fixed at 0
+)
+OPEN_AT, SOLVED_AT, ERROR_AT, FEEDER_AT = range(4)
+
 WORK = Layout(
     "work",
     ("windowed",),
-    open=REAL,  # 0 while another thread is feeding, or once the table is replaced
-    solved=COUNT,  # 1 + the slot whose solution is here, or 0
+    **HEADING.kinds,
     fault=REAL,
     doubts=COUNT,  # whether a lean kernel has met something that it presumes away
     spacing=COUNT,  # rows from one lane to the next
     retraced=COUNT,  # steps that lanes have spent on rebuilding windows
     remembers=COUNT,  # whether to keep `row`, and the state that it found, as the memo
-    error=REAL,
-    feeder=COUNT,  # the address of `feed_one` for this spec, once it is compiled
-    params=_per_column,  # intercept first, even where it is fixed at 0
     coef=_per_column,  # of the terms as kept: 0 where unidentified
     kept=_per_column,
     unready=REAL,  # 0, or NaN to add to every estimate
@@ -224,8 +235,4 @@ WORK = Layout(
 rules_of = first_record(RULES)
 column_at, job_at, row_at = viewer(COLUMN), viewer(JOB), viewer(ROW)
 state_at, tally_at, work_at = viewer(STATE), viewer(TALLY), viewer(WORK)
-
-# The numbers that open a `WORK` lie alike for every spec.
-OPEN_AT, SOLVED_AT, ERROR_AT, FEEDER_AT = map(
-    list(WORK.kinds).index, ("open", "solved", "error", "feeder")
-)
+heading_at = viewer(HEADING)

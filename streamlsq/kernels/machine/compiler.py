@@ -15,6 +15,7 @@ from numba.core.registry import cpu_target
 from numba.core.typing import templates
 
 from streamlsq.kernels.machine.spec import Spec
+from streamlsq.threads import shielded
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -173,8 +174,9 @@ class Driver:
         try:
             return self._entry_points[spec]
         except KeyError:
-            result = self._results.setdefault(spec, self._compile(spec))
-            return self._entry_points.setdefault(spec, result.entry_point)
+            pass
+        result = self._results.setdefault(spec, shielded(functools.partial(self._compile, spec)))
+        return self._entry_points.setdefault(spec, result.entry_point)
 
     def address(self, spec: Spec) -> int:
         """Where C code can call a driver that holds the GIL."""

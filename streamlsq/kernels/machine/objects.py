@@ -3,6 +3,7 @@
 Everything here is part of the C interface that CPython and NumPy keep stable.
 """
 
+import datetime as dt
 import sys
 from typing import Any
 
@@ -24,6 +25,7 @@ _TYPE = _HEADER - 8
 _TUPLE_ITEMS = tuple.__basicsize__
 _ARRAY_DATA, _ARRAY_NDIM, _ARRAY_SHAPE, _ARRAY_STRIDES = (_HEADER + 8 * i for i in range(4))
 _ARRAY_DTYPE = _HEADER + 40
+_DATETIME_FIELDS, _DATETIME_ZONE = _HEADER + 9, _HEADER + 24
 
 # Addresses differ in every process, so kernels get them as data.
 KNOWN_OBJECTS = {
@@ -37,6 +39,10 @@ KNOWN_OBJECTS = {
     "int_type": int,
     "list_type": list,
     "tuple_type": tuple,
+    "dict_type": dict,
+    "datetime_type": dt.datetime,
+    "datetime64_type": np.datetime64,
+    "utc": dt.UTC,
     "array_type": np.ndarray,
     "float64_dtype": np.dtype(np.float64),
 }
@@ -153,6 +159,37 @@ def tuple_item(builder: Any, sequence: Any, index: Any) -> Any:
     return _member(
         builder, sequence, builder.add(builder.mul(index, INT64(8)), INT64(_TUPLE_ITEMS))
     )
+
+
+@_reader(ObjectType(), ObjectType())
+def dict_item(builder: Any, mapping: Any, key: Any) -> Any:
+    """Null where the key is absent."""
+    return _call_python(builder, "PyDict_GetItem", _BYTES, mapping, key)
+
+
+@_reader(types.int64, types.int64)
+def datetime_byte(builder: Any, stamp: Any, index: Any) -> Any:
+    """Year (two), month, day, hour, minute, second, microsecond (three). -1: has it a zone?"""
+    offset = builder.add(index, INT64(_DATETIME_FIELDS))
+    return builder.zext(_member(builder, stamp, offset, ir.IntType(8)), INT64)
+
+
+@_reader(types.int64)
+def datetime_zone(builder: Any, stamp: Any) -> Any:
+    return _member(builder, stamp, _DATETIME_ZONE, INT64)
+
+
+@_reader(types.int64)
+def datetime64_ticks(builder: Any, stamp: Any) -> Any:
+    return _member(builder, stamp, _HEADER, INT64)
+
+
+@_reader(types.int64)
+def datetime64_unit(builder: Any, stamp: Any) -> Any:
+    """NumPy's code for the unit, or -1 for a multiple of one."""
+    unit, count = (_member(builder, stamp, _HEADER + at, INT32) for at in (8, 12))
+    is_single = builder.icmp_signed("==", count, INT32(1))
+    return builder.select(is_single, builder.sext(unit, INT64), INT64(-1))
 
 
 @_reader(types.int64)
