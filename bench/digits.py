@@ -35,7 +35,7 @@ def _compare(label, X, y, exact, degree=1, fit_intercept=True):
         digits(np.linalg.lstsq(design, y)[0], exact),
         digits(_screamer(terms, y), exact) if fit_intercept else None,
     ]
-    print_row(label, *("-" if count is None else f"{max(count, 0):.1f}" for count in found))
+    print_row(label, *("-" if count is None else f"{max(0.0, count):.1f}" for count in found))
 
 
 def _long_window(rng, window=1000, chunks=100):

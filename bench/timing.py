@@ -8,7 +8,7 @@ import numpy as np
 import streamlsq
 
 
-def race(contenders, *, rounds=7, budget=4.0, check=None):
+def race(contenders, *, rounds=8, budget=4.0, check=None):
     """Each contender's best time in seconds. With `check`, results must agree that closely."""
     results = {name: run() for name, run in contenders.items()}  # this also compiles
     if check:
@@ -18,7 +18,8 @@ def race(contenders, *, rounds=7, budget=4.0, check=None):
     best = dict.fromkeys(contenders, np.inf)
     deadline = time.perf_counter() + budget
     for turn in range(rounds):
-        for name, run in contenders.items():
+        # Whoever goes first may pay for fresh memory, so the order alternates.
+        for name, run in list(contenders.items())[:: -1 if turn % 2 else 1]:
             if turn >= 2 and time.perf_counter() > deadline and best[name] > 0.2:
                 continue
             time.sleep(0.15 if best[name] > 1e-3 else 0)  # BLAS threads spin on for a while
