@@ -58,7 +58,7 @@ def _dask(folder, files=50):
     for number in range(files):
         _frame(2_000_000, number).write_parquet(folder / f"{number:02}.parquet")
     paths = sorted(folder.glob("*.parquet"))
-    for workers in (1, 2):
+    for workers, label in {1: "one worker", 2: "two workers"}.items():
         os.environ["STREAMLSQ_THREADS"] = "1"
         cluster = LocalCluster(
             n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
@@ -73,7 +73,7 @@ def _dask(folder, files=50):
             peaks = [_peak_megabytes(processes, work) for work in (tenth, whole)]
             seconds = race({"whole": whole}, rounds=3)["whole"]
         memory = "{:.0f} MB a worker at 1e7 rows, {:.0f} MB at 1e8".format(*peaks)
-        print_row(f"Dask, 1e8 Parquet rows, {workers} one-thread", f"{seconds:.1f} s; {memory}")
+        print_row(f"Dask, 1e8 Parquet rows, {label}", f"{seconds:.1f} s; {memory}")
 
 
 def _csv(folder, rows=10_000_000):

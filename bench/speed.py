@@ -90,14 +90,24 @@ def _compare(label, job, ours, data):
     print_row(label, str(features), times["ours"], f"{figure(times[peer])} ({peer})", *ratios)
 
 
-def main(jobs=JOBS, widths=WIDTHS, keyed=True):
+def off_the_headline():
+    """Where fixed costs, or the cache's size, decide."""
+    labels = list(JOBS)[:2]
+    print_header("fastest peer's time over ours: features, rows", *labels)
+    for features, rows in ((1, 1000), (1, 10**4), (1, 10**5), (7, 1000), (7, 10**5), (200, 20_000)):
+        data, ratios = Data(*sample(rows, features)), []
+        for job, ours in map(JOBS.get, labels):
+            peers = {name: partial(run, data) for name, most, run in PEERS[job] if features <= most}
+            times = race({"ours": partial(ours, data), **peers}, rounds=20 if features < 99 else 2)
+            ratios.append(f"{figure(min(map(times.get, peers)) / times['ours'])}×")
+        print_row(f"{features}, {rows:,}", *ratios)
+
+
+def main():
     print_header("job", "features", "ns a row", "fastest peer", "ratio", "on one thread")
-    for label in jobs:
-        job, ours = JOBS[label]
-        for features in widths:
+    for label, (job, ours) in JOBS.items():
+        for features in WIDTHS:
             _compare(label, job, ours, _data(job, features))
-    if not keyed:
-        return
     X, y = sample(4_000_000, 1)
     numbers = pl.Series(np.random.default_rng(1).integers(0, KEYS, len(y)))
     strings = "sensor-" + numbers.cast(pl.String)

@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 
+from bench.speed import off_the_headline
 from bench.timing import figure, print_header, print_row, race, sample
 from streamlsq import GroupedLeastSquares, LeastSquares
 
@@ -149,6 +150,7 @@ def by_keys(rows=1_000_000):
 def main():
     against_clean()
     by_size()
+    off_the_headline()
     by_window()
     by_keys()
     by_row()
