@@ -9,6 +9,11 @@ import numpy as np
 import pytest
 
 from streamlsq import GroupedLeastSquares, LeastSquares
+from streamlsq.engine.accelerators import summarise
+from streamlsq.engine.jobs import Job
+from streamlsq.engine.plan import plan_for
+from streamlsq.inputs.batch import read_batch
+from streamlsq.options import Options
 
 
 @pytest.fixture(autouse=True)
@@ -77,3 +82,12 @@ def test_ctrl_c_stops_an_endless_batch_and_leaves_the_fit_as_it_was(options, rng
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, usual)
     assert fit.to_bytes() == before
+
+
+def test_a_cancelled_batch_leaves_the_pool_no_work():
+    x, options = np.arange(1000.0), Options(window=50)
+    batch = read_batch(options, None, x, x, None, None)
+    job = Job(plan := plan_for(options, batch.schema), batch, {}, 0, len(x))
+    assert summarise(plan, job, 1, 100, 9).any()
+    job.cancel()
+    assert not summarise(plan, job, 1, 100, 9).any()

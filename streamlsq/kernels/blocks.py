@@ -171,6 +171,8 @@ def summarise_blocks(
     job = job_at(rules, batch, 0)
     zero = wide_at(rules, in_lanes(buffer_at(scratch, WIDE_BUFFER), STRIP), 0).zero
     for block in range(len(summaries) // len(summary_at(rules, summaries, 0).values)):
+        if job.cancelled[0]:
+            return
         summary = summary_at(rules, summaries, block)
         state, start = summary.state, first + block * length
         state.position, state.clock = length, NAN
