@@ -114,7 +114,7 @@ def fit_command(files: Sequence[str], plot: str | None, save: str | None, **give
     default=5.0,
     show_default=True,
 )
-@click.option("--follow", is_flag=True, help="Wait for the file to grow.")
+@flags.follow
 def track_command(
     file: str,
     fields: str,
@@ -228,7 +228,7 @@ def show_command(state: str, as_json: bool, errors: str) -> None:
 @command.command("dashboard")
 @click.argument("file", required=False, type=INPUT)
 @flags.fitting
-@click.option("--follow", is_flag=True, help="Wait for the file to grow.")
+@flags.follow
 @click.option("--demo", is_flag=True, help="Watch simulated machines; no FILE is needed.")
 @click.option("--limit", type=float, help="Show when y reaches this level.")
 @click.option(

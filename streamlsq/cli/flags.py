@@ -118,6 +118,8 @@ fitting = _options(
     ),
 )
 
+follow = option("--follow", is_flag=True, help="Wait for the file to grow.")
+
 printing = _options(
     option("--json", "as_json", is_flag=True, help="Print JSON."),
     option(
