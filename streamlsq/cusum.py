@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from streamlsq.engine.plan import Floats
 from streamlsq.inputs.batch import read_column
 from streamlsq.inputs.cells import read_cell
+from streamlsq.jit.spec import Spec
 from streamlsq.kernels.alarm import DIRECTION, LOWER, SLACK, THRESHOLD, UPPER, watch
-from streamlsq.kernels.machine.spec import Spec
 from streamlsq.options import checked_number
 from streamlsq.storage.envelope import Saveable, Saved
 

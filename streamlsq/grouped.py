@@ -19,7 +19,7 @@ from streamlsq.inputs.batch import check_length, read_batch, read_features, shar
 from streamlsq.inputs.keys import Key, read_key, read_keys
 from streamlsq.inputs.row import is_sequence, read_advance, read_row
 from streamlsq.inputs.schema import UNSHAPED, Schema, merged, shaped
-from streamlsq.kernels.single import feed_one
+from streamlsq.kernels.calls.one_row import feed_one
 from streamlsq.kernels.state import ERROR_AT, WORK_BUFFER
 from streamlsq.least_squares import Snapshot
 from streamlsq.options import Keywords, Options
@@ -27,7 +27,7 @@ from streamlsq.results.overview import overview_of
 from streamlsq.results.track import DEFAULT_FIELDS, Track, checked_fields, outputs_for
 from streamlsq.single_fit import not_compiled
 from streamlsq.storage.envelope import Saveable, Saved
-from streamlsq.storage.tables import table_as_saved, table_from_saved
+from streamlsq.storage.named_arrays import table_as_saved, table_from_saved
 from streamlsq.times import as_datetime64
 
 

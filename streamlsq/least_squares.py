@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, Unpack
 import numpy as np
 
 from streamlsq.engine import feeding, removal
+from streamlsq.engine.faults import shown_time
 from streamlsq.engine.plan import Floats, plan_for
 from streamlsq.engine.reading import Reading, latest_forecast, latest_row
-from streamlsq.engine.refusals import shown_time
 from streamlsq.engine.table import FIRST_SLOT, Table
 from streamlsq.inputs.row import read_advance, read_row
 from streamlsq.inputs.schema import UNSHAPED, merged, shaped
-from streamlsq.kernels.getters import get_slope
-from streamlsq.kernels.machine.methods import CompiledMethod, CompiledProperty
-from streamlsq.kernels.single import update_method
+from streamlsq.jit.methods import CompiledMethod, CompiledProperty
+from streamlsq.kernels.calls.getters import get_slope
+from streamlsq.kernels.calls.one_row import update_method
 from streamlsq.options import Keywords, Options, checked_choice
 from streamlsq.results import curve
 from streamlsq.results.intervals import interval_of
@@ -23,7 +23,7 @@ from streamlsq.results.student import zscores
 from streamlsq.results.summary import ERRORS, Summary, summary_of
 from streamlsq.single_fit import SingleFit
 from streamlsq.storage.envelope import Saved
-from streamlsq.storage.tables import table_as_saved, table_from_saved
+from streamlsq.storage.named_arrays import table_as_saved, table_from_saved
 
 
 class LeastSquares(SingleFit):

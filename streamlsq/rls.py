@@ -10,12 +10,12 @@ from streamlsq.engine.table import Table
 from streamlsq.inputs.batch import read_column
 from streamlsq.inputs.cells import Kind
 from streamlsq.inputs.schema import Schema
-from streamlsq.kernels.machine.methods import CompiledMethod
-from streamlsq.kernels.single import update_method
+from streamlsq.jit.methods import CompiledMethod
+from streamlsq.kernels.calls.one_row import update_method
 from streamlsq.options import MAX_FEATURES, Options, checked_count, checked_number
 from streamlsq.single_fit import SingleFit
 from streamlsq.storage.envelope import Saved
-from streamlsq.storage.tables import table_as_saved, table_from_saved
+from streamlsq.storage.named_arrays import table_as_saved, table_from_saved
 
 _FIELDS = ("params", "forecast", "error", "fitted")
 

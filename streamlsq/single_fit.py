@@ -15,9 +15,9 @@ from streamlsq.engine.table import FIRST_SLOT, NO_SLOTS, Table
 from streamlsq.inputs.batch import read_batch
 from streamlsq.inputs.row import read_row
 from streamlsq.inputs.schema import shaped
-from streamlsq.kernels.getters import get_coef
-from streamlsq.kernels.machine.methods import CompiledMethod, CompiledProperty
-from streamlsq.kernels.single import feed_one, predict_one, update_method
+from streamlsq.jit.methods import CompiledMethod, CompiledProperty
+from streamlsq.kernels.calls.getters import get_coef
+from streamlsq.kernels.calls.one_row import feed_one, predict_one, update_method
 from streamlsq.kernels.state import FEEDER_AT, OPEN_AT, SOLVED_AT
 from streamlsq.results.intervals import query
 from streamlsq.results.track import DEFAULT_FIELDS, Track, checked_fields, outputs_for

@@ -65,7 +65,7 @@ def test_from_a_git_url_with_nowhere_to_cache(source, tmp_path):
         subprocess.run(git + command, check=True)
     site = _install(f"git+{source.as_uri()}", tmp_path / "site")
     # Permissions would not stop root, so files stand where the folders would be made.
-    blocker = site / "streamlsq/kernels/__pycache__"
+    blocker = site / "streamlsq/kernels/calls/__pycache__"
     shutil.rmtree(blocker)
     blocker.touch()
     log = _cache_log(_start(site, 1, HOME=str(blocker), XDG_CACHE_HOME=str(blocker)))

@@ -7,7 +7,7 @@ import re
 import pandas as pd
 import pytest
 
-from streamlsq.cli.reading import streams
+from streamlsq.cli.parsing import streams
 
 CLEAN = """time,load,temp
 2027-01-02 09:30:00,1.5,1020.25

@@ -144,7 +144,7 @@ def track_command(
     if kind == "parquet" and output is None:
         raise ValueError("Parquet needs a file: give --output")
     fit, stop = start_fit(flags.model_options(given), request, given["resume"]), Stop().on_signals()
-    _warm_up(fit, request, wanted)
+    _load_kernels(fit, request, wanted)
     with contextlib.ExitStack() as stack:
         writer, saved_rows, saved_at = None, fit.n_seen, time.monotonic()
         if checkpoint:
@@ -175,7 +175,7 @@ def track_command(
     return stop.exit_code
 
 
-def _warm_up(fit: Any, request: Any, fields: tuple[str, ...]) -> None:
+def _load_kernels(fit: Any, request: Any, fields: tuple[str, ...]) -> None:
     """Load the kernels now, so that a live input's first row does not wait for them."""
     trial = streamlsq.LeastSquares(**fit.options)
     trial.track([[0.0] * max(len(request.x), 1)], [0.0], times=[0.0], fields=fields)

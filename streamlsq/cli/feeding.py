@@ -14,8 +14,8 @@ import pyarrow as pa
 
 import streamlsq
 from streamlsq import GroupedLeastSquares, LeastSquares
-from streamlsq.cli.reading.request import Request
-from streamlsq.cli.reading.source import KEYS, Source
+from streamlsq.cli.parsing.request import Request
+from streamlsq.cli.parsing.source import KEYS, Source
 from streamlsq.results.report import printable
 
 ROW_NUMBER = "row"

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from streamlsq.cli.reading.epochs import NUMERIC_FORMATS
-from streamlsq.cli.reading.request import Request
+from streamlsq.cli.parsing.epochs import NUMERIC_FORMATS
+from streamlsq.cli.parsing.request import Request
 from streamlsq.options import Keywords
 
 

@@ -19,7 +19,7 @@ _CHARTED_KEYS = 64
 _RATE_SECONDS = 2.0
 
 
-def _plain(columns: Any) -> NDArray[Any]:
+def _as_plotted(columns: Any) -> NDArray[Any]:
     values = columns.values if columns.values.dtype.kind == "M" else columns.values.astype(float)
     return np.asarray(values if columns.mask is None else np.where(columns.mask, np.nan, values))
 
@@ -51,7 +51,7 @@ class Recorder:
             if not len(track):
                 return
             features = self._features(X)
-            y = _plain(read_column(y, "y", None)).ravel()
+            y = _as_plotted(read_column(y, "y", None)).ravel()
             distinct, codes = read_keys(keys[0]) if keys else ([None], None)
             for code, key in enumerate(distinct):
                 if key not in self._histories and len(self._histories) >= _CHARTED_KEYS:
@@ -66,7 +66,7 @@ class Recorder:
     def _features(self, X: Any) -> list[NDArray[Any]]:
         known = self.fit._table.plan.schema
         pieces = read_features(Options(), known, X).features
-        return [column for piece in pieces for column in np.atleast_2d(_plain(piece).T)]
+        return [column for piece in pieces for column in np.atleast_2d(_as_plotted(piece).T)]
 
     def poll(self) -> None:
         """Sample fits that their owner feeds directly, and count rows for the rate."""

@@ -7,13 +7,12 @@ import numpy as np
 from streamlsq.engine.jobs import Job
 from streamlsq.engine.plan import Floats, Plan, Slots
 from streamlsq.engine.table import NOTHING, Table
-from streamlsq.kernels.blocks import SUMMARY, summarise_blocks
-from streamlsq.kernels.gram import COLUMN_STRIPS, STRIP, gram_side
-from streamlsq.kernels.keyed import KEY_SUMS, summarise_keys
-from streamlsq.kernels.machine.spec import Spec
-from streamlsq.kernels.merge import add_summaries
-from streamlsq.kernels.scan import LANES, scan_stretches
-from streamlsq.kernels.tiles import WIDE
+from streamlsq.jit.spec import Spec
+from streamlsq.kernels.batch.blocks import SUMMARY, add_summaries, summarise_blocks
+from streamlsq.kernels.batch.gram import COLUMN_STRIPS, STRIP, gram_side
+from streamlsq.kernels.batch.key_sums import KEY_SUMS, summarise_keys
+from streamlsq.kernels.batch.scan import LANES, scan_stretches
+from streamlsq.kernels.batch.tiles import WIDE
 from streamlsq.threads import run_all, shares
 
 # Over the row pipeline, roughly.

@@ -19,18 +19,18 @@ from streamlsq.engine.accelerators import (
     summarise,
     summarise_by_key,
 )
+from streamlsq.engine.faults import refusal
 from streamlsq.engine.jobs import Job, jobs_of
 from streamlsq.engine.plan import Floats, Plan, Slots
-from streamlsq.engine.refusals import refusal
 from streamlsq.engine.table import FIRST_SLOT, NO_SLOTS, NOTHING, Table
 from streamlsq.inputs.batch import Batch
 from streamlsq.inputs.cells import Cell
 from streamlsq.inputs.row import Row
-from streamlsq.kernels.merge import advance_clocks
-from streamlsq.kernels.pipeline import check_rows, feed_rows
-from streamlsq.kernels.rows import NO_ROOM
-from streamlsq.kernels.scan import LANES
-from streamlsq.kernels.single import feed_one
+from streamlsq.kernels.batch.row_by_row import check_rows, feed_rows
+from streamlsq.kernels.batch.scan import LANES
+from streamlsq.kernels.calls.one_row import feed_one
+from streamlsq.kernels.stages.admission import NO_ROOM
+from streamlsq.kernels.whole_states import advance_clocks
 from streamlsq.threads import get_threads, run_all
 
 # In nanoseconds of `Plan.row_cost`.

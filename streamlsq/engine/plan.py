@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from streamlsq.inputs.cells import exact_ratio
 from streamlsq.inputs.schema import Schema
-from streamlsq.kernels.diagnostics import WAITING_ROWS
-from streamlsq.kernels.machine.layout import INTEGER, Shape
-from streamlsq.kernels.machine.objects import KNOWN_OBJECTS
-from streamlsq.kernels.machine.spec import WIDEST_CONSTANT, Spec
+from streamlsq.jit.layout import INTEGER, Shape
+from streamlsq.jit.objects import KNOWN_OBJECTS
+from streamlsq.jit.spec import WIDEST_CONSTANT, Spec
+from streamlsq.kernels.stages.diagnostics import WAITING_ROWS
 from streamlsq.kernels.state import ROW, RULES, STATE, TALLY, WORK
 from streamlsq.options import Options
 from streamlsq.times import UNITS, duration_nanoseconds

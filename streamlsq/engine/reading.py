@@ -12,10 +12,10 @@ from streamlsq.engine.jobs import Job, jobs_of
 from streamlsq.engine.plan import Floats, Slots
 from streamlsq.engine.table import NO_SLOTS, NOTHING, Table
 from streamlsq.inputs.batch import Batch
-from streamlsq.kernels.gram import STRIP
-from streamlsq.kernels.predict import predict_rows
-from streamlsq.kernels.readers import READING, forecast_rows, read_fits
-from streamlsq.kernels.tiles import WIDE
+from streamlsq.kernels.batch.gram import STRIP
+from streamlsq.kernels.batch.predict import predict_rows
+from streamlsq.kernels.batch.readings import READING, forecast_rows, read_fits
+from streamlsq.kernels.batch.tiles import WIDE
 from streamlsq.threads import run_all, shares
 from streamlsq.times import UNITS, to_timestamp
 

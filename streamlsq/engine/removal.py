@@ -8,8 +8,8 @@ from streamlsq.engine.feeding import stage
 from streamlsq.engine.plan import Floats
 from streamlsq.engine.table import Table
 from streamlsq.inputs.row import Row
-from streamlsq.kernels.merge import take_back
-from streamlsq.kernels.rank import ROUNDING
+from streamlsq.kernels.algebra.rank import ROUNDING
+from streamlsq.kernels.whole_states import take_back
 
 _LEAST_LEFT = 1e-8  # of a sum's greatest value: half of float64's digits
 

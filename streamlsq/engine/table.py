@@ -6,7 +6,7 @@ import numpy as np
 
 from streamlsq.engine.plan import Floats, Plan, Slots, plan_for
 from streamlsq.inputs.schema import Schema, shaped
-from streamlsq.kernels.merge import add_states
+from streamlsq.kernels.whole_states import add_states
 
 FIRST_SLOT = np.zeros(1, np.int64)
 NO_SLOTS = np.zeros(0, np.int64)

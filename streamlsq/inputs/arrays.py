@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlsq.inputs.cells import Kind, is_missing, plain_value, read_cell
+from streamlsq.jit.lanes import REGISTER_LANES
 from streamlsq.kernels import state
-from streamlsq.kernels.machine.lanes import REGISTER_LANES
-from streamlsq.kernels.plain import SMALL_INTEGER
+from streamlsq.kernels.calls.python_values import SMALL_INTEGER
 from streamlsq.times import tick_length, timestamp_nanoseconds
 
 NO_TICK = -(2**63)

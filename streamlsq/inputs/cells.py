@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from streamlsq.kernels.plain import SMALL_INTEGER
+from streamlsq.kernels.calls.python_values import SMALL_INTEGER
 from streamlsq.times import duration_nanoseconds, timestamp_nanoseconds
 
 # What a column holds. An "integer" is a number too large for float64 to be taken as rounded.

@@ -40,10 +40,10 @@ def named_columns(data: Any) -> Mapping[Any, Any] | None:
     labels = list(data.column_names if hasattr(type(data), "column_names") else data.columns)
     if len(set(labels)) < len(labels):
         raise ValueError(f"column names must be unique, got {labels}")
-    return _Columns(data, labels)
+    return _LazyColumns(data, labels)
 
 
-class _Columns(Mapping[Any, Any]):
+class _LazyColumns(Mapping[Any, Any]):
     """Takes a column out of a frame only when it is asked for."""
 
     def __init__(self, frame: Any, labels: list[Any]) -> None:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from streamlsq.inputs.cells import plain_value
 from streamlsq.inputs.frames import as_series, library_of
 from streamlsq.inputs.row import is_sequence
-from streamlsq.kernels.machine.spec import Spec
-from streamlsq.kernels.numbering import number_keys
+from streamlsq.jit.spec import Spec
+from streamlsq.kernels.batch.numbering import number_keys
 from streamlsq.threads import run_all, shares
 
 Key: TypeAlias = int | str

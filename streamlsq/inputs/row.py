@@ -10,7 +10,7 @@ import numpy as np
 from streamlsq.inputs.cells import MISSING, Cell, plain_value, read_cell, read_time, time_too_large
 from streamlsq.inputs.frames import is_frame, library_of, named_columns, pandas_index
 from streamlsq.inputs.schema import Schema, agree, check_width, select, time_feature
-from streamlsq.kernels.rows import TIME_LIMIT
+from streamlsq.kernels.stages.clock import TIME_LIMIT
 from streamlsq.options import Options
 from streamlsq.times import UNITS
 

@@ -1,7 +1,7 @@
 """Page's two-sided cumulative sum."""
 
-from streamlsq.kernels.machine.compiler import driver
-from streamlsq.kernels.machine.memory import Span
+from streamlsq.jit.compiler import driver
+from streamlsq.jit.memory import Span
 
 THRESHOLD, SLACK, UPPER, LOWER, DIRECTION = range(5)
 

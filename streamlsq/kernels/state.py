@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from streamlsq.kernels.machine.layout import (
+from streamlsq.jit.layout import (
     COUNT,
     INTEGER,
     REAL,
@@ -11,9 +11,9 @@ from streamlsq.kernels.machine.layout import (
     Shape,
     When,
 )
-from streamlsq.kernels.machine.memory import viewer
-from streamlsq.kernels.machine.objects import KNOWN_OBJECTS, first_record
-from streamlsq.kernels.machine.spec import Spec
+from streamlsq.jit.memory import viewer
+from streamlsq.jit.objects import KNOWN_OBJECTS, first_record
+from streamlsq.jit.spec import Spec
 
 RECENT_ERRORS = 64
 

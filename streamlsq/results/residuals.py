@@ -6,7 +6,7 @@ import numpy as np
 
 from streamlsq.engine.plan import Floats, Plan
 from streamlsq.engine.table import FIRST_SLOT, Table
-from streamlsq.kernels.readers import finish_diagnostics
+from streamlsq.kernels.batch.readings import finish_diagnostics
 from streamlsq.results.student import special
 
 

@@ -1,0 +1,214 @@
+"""Compile parts and drivers lazily, and cache each driver under a name that cannot collide."""
+
+import functools
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from types import FunctionType
+from typing import Any, Literal, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core import caching, codegen, compiler, config, cpu, imputils, types
+from numba.core.registry import cpu_target
+from numba.core.typing import templates
+
+from streamlsq.jit.spec import Spec
+from streamlsq.threads import shielded
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_INT32 = ir.IntType(32)
+
+
+def builtin(function: Function, typer: Callable[..., Any], lower: Callable[..., Any]) -> Function:
+    """Make `function` callable in kernels. `typer` maps argument types to a signature."""
+
+    class Template(templates.AbstractTemplate):
+        key = function
+
+        def generic(self, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
+            return typer(*map(types.unliteral, args))
+
+    templates.infer_global(function, types.Function(Template))
+    imputils.lower_builtin(function, types.VarArg(types.Any))(lower)
+    return function
+
+
+def _restrain_loops(module: Any, vectorise: bool) -> None:
+    """Most loops here are short, so LLVM's many versions of each cost time and gain none."""
+    hints = [["llvm.loop.unroll.runtime.disable"], ["llvm.loop.interleave.count", _INT32(1)]]
+    if not vectorise:
+        hints.append(["llvm.loop.vectorize.width", _INT32(1)])
+    nodes = [module.add_metadata(hint) for hint in hints]
+    for function in module.functions:
+        seen = set()
+        for block in function.blocks:
+            seen.add(block.name)
+            targets = [item for item in block.terminator.operands if isinstance(item, ir.Block)]
+            if any(target.name in seen for target in targets):
+                loop = module.add_metadata([function.name + block.name])
+                loop.operands = (loop, *nodes)  # LLVM knows a loop's node by this self-reference
+                block.terminator.set_metadata("llvm.loop", loop)
+
+
+class _PartLibrary(codegen.JITCodeLibrary):
+    """LLVM code that is only ever linked into a driver.
+
+    numba would optimise and assemble every part on its own, which triples the compile time.
+    """
+
+    vectorise = False
+
+    def add_ir_module(self, module: Any) -> None:
+        _restrain_loops(module, self.vectorise)
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def _compile_part(function: Any, args: tuple[Any, ...], inline: bool, loops: str) -> Any:
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.no_rewrites = True
+    flags.nrt = False
+    flags.error_model = "numpy"
+    flags.forceinline = inline
+    flags.fastmath = cpu.FastMathOptions(
+        {"contract", "reassoc"} if loops == "reordered" else {"contract"}
+    )
+    context = cpu_target.target_context
+    library = _PartLibrary(context.codegen(), function.__name__)
+    library.vectorise = loops != "plain"
+    return compiler.compile_internal(
+        cpu_target.typing_context, context, library, function, args, None, flags, {}
+    )
+
+
+def part(
+    *,
+    when: Callable[[Spec], bool] | None = None,
+    otherwise: Callable[..., Any] | None = None,
+    inline: bool = True,
+    loops: Literal["plain", "vectorised", "reordered"] = "plain",
+) -> Callable[[Function], Function]:
+    """Declare a function that kernels call, compiled once per combination of argument types.
+
+    Where `when` is false of the first argument's spec the part is never compiled: the call
+    goes to `otherwise`, or does nothing. Only "reordered" `loops` can vectorise a sum, and
+    they would erase two-double arithmetic.
+    """
+
+    def declare(function: Function) -> Function:
+        @functools.cache
+        def compiled(*args: Any) -> Any:
+            chosen = function if when is None or when(args[0].spec) else otherwise
+            # So that a lean kernel's private records stay in registers.
+            is_lean = getattr(getattr(args[0], "spec", None), "lean", False)
+            return chosen and _compile_part(chosen, args, inline or is_lean, loops)
+
+        def typer(*args: Any) -> Any:
+            result = compiled(*args)
+            return result.signature if result else types.none(*args)
+
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            result = compiled(*signature.args)
+            if not result:
+                return context.get_dummy_value()
+            if any(getattr(arg, "lanes", 1) > 1 for arg in signature.args):
+                # Else a spilt register may straddle two pages, which halves a kernel's speed.
+                builder.function.attributes.alignstack = 32
+                builder.function.attributes.add("nounwind")  # llvmlite omits a lone alignstack
+            context.active_code_library.add_linking_library(result.library)
+            return context.call_internal(builder, result.fndesc, signature, args)
+
+        return builtin(function, typer, lower)
+
+    return declare
+
+
+@functools.cache
+def _source_digest() -> str:
+    """numba notices an edit to a driver's own file, but not to the parts that it calls."""
+    digest = hashlib.sha256(b"checked" if config.BOUNDSCHECK else b"")
+    for folder in ("jit", "kernels"):
+        for path in sorted((Path(__file__).parents[1] / folder).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+class _DriverCache(caching.FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Skips numba's import of its whole numpy support, which no driver calls.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        try:
+            super().save_overload(signature, result)
+        except OSError:  # a full disk costs the next start its cache, and no more
+            return
+
+
+class Driver:
+    """A kernel that Python calls: ``driver[spec](*arguments)``.
+
+    The call goes straight to the compiled entry point, which checks nothing. Each parameter
+    is annotated with a class whose ``numba_type(spec)`` says how it is unboxed.
+    """
+
+    def __init__(self, function: Callable[..., Any], holds_gil: bool) -> None:
+        self._function = cast("FunctionType", function)
+        self._holds_gil = holds_gil
+        self._entry_points: dict[Spec, Callable[..., Any]] = {}
+        self._results: dict[Spec, Any] = {}  # they own the machine code
+
+    def __getitem__(self, spec: Spec) -> Callable[..., Any]:
+        try:
+            return self._entry_points[spec]
+        except KeyError:
+            pass
+        result = self._results.setdefault(spec, shielded(functools.partial(self._compile, spec)))
+        return self._entry_points.setdefault(spec, result.entry_point)
+
+    def address(self, spec: Spec) -> int:
+        """Where C code can call a driver that holds the GIL."""
+        self[spec]
+        result = self._results[spec]
+        return int(result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name))
+
+    def _compile(self, spec: Spec) -> Any:
+        original = self._function
+        function = FunctionType(original.__code__, original.__globals__)
+        # One name per spec and source version, or concurrent cold starts swap cache files.
+        function.__qualname__ = f"{original.__name__}_{spec.label}_{_source_digest()}"
+        dispatcher = numba.njit(
+            function,
+            nogil=not self._holds_gil,
+            fastmath={"contract"},
+            error_model="numpy",
+            no_cfunc_wrapper=not self._holds_gil,
+            no_rewrites=True,
+            _nrt=False,
+        )
+        try:
+            dispatcher._cache = _DriverCache(function)
+        except RuntimeError:  # no writable folder
+            dispatcher._cache = caching.NullCache()
+        annotations = [p.annotation for p in inspect.signature(original).parameters.values()]
+        signature = tuple(types.int64 if a is int else a.numba_type(spec) for a in annotations)
+        dispatcher.compile(signature)
+        return dispatcher.overloads[signature]
+
+
+def driver(*, holds_gil: bool = False) -> Callable[[Callable[..., Any]], Driver]:
+    """Declare a kernel that Python calls. One that holds the GIL is atomic to other threads."""
+    return lambda function: Driver(function, holds_gil)

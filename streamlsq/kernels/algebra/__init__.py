@@ -1,0 +1,1 @@
+"""The mathematics: factors, tallies, rank, solutions and their error bars."""

@@ -1,0 +1,37 @@
+"""A fit's value at a row. It is taken about the means, so it keeps its digits far from x = 0."""
+
+from streamlsq.jit.compiler import part
+from streamlsq.jit.lanes import Real
+from streamlsq.jit.memory import Record
+from streamlsq.kernels.algebra.polynomial import terms_of
+
+
+@part()
+def deviation_of(rules: Record, high: Real, low: Real, mean: Real, mean_low: Real) -> Real:
+    """From the mean or, without an intercept, from 0."""
+    centre = float(rules.intercept)
+    return (high - centre * mean) + (low - centre * mean_low)
+
+
+@part()
+def value_after(rules: Record, tally: Record, rise: Real) -> Real:
+    """The fit's value where its terms add `rise` to that at the means."""
+    factor, centre = tally.factor, float(rules.intercept)
+    rise += 0.0 * rise  # an infinite x is a missing one
+    return centre * factor.high[tally.terms] + (centre * factor.low[tally.terms] + rise)
+
+
+@part()
+def forecast(
+    rules: Record, tally: Record, coef: Real, row: Record, work: Record
+) -> tuple[Real, Real]:
+    """The fit's value at a row, and y less that; the terms' deviations go to `functional`."""
+    factor, last = tally.factor, tally.terms
+    high, low = terms_of(tally, row, work)
+    rise = row.zero
+    for j in range(last):
+        deviation = deviation_of(rules, high[j], low[j], factor.high[j], factor.low[j])
+        work.functional[j] = deviation
+        rise += coef[j] * deviation
+    error = deviation_of(rules, high[last], low[last], factor.high[last], factor.low[last]) - rise
+    return value_after(rules, tally, rise), error + 0.0 * error

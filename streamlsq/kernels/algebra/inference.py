@@ -1,0 +1,148 @@
+"""Error variance and error bars, from the factor that `solve` left in `work.factor`.
+
+With A = Σdw·zzᵀ and B = Σd²w·zzᵀ: σ² = rss / (Σd - tr A⁻¹B), and the estimates have
+covariance σ²A⁻¹BA⁻¹. Without decay B is A.
+"""
+
+from streamlsq.jit.compiler import part
+from streamlsq.jit.lanes import Real, sqrt, where
+from streamlsq.jit.memory import Record, Span
+from streamlsq.kernels.algebra.arithmetic import NAN, copy, fill, inner
+from streamlsq.kernels.algebra.factor import explained_ss, load_upper_row, upper_row, whiten
+
+
+@part(inline=False)
+def _leverage(work: Record, z: Span) -> Real:
+    """zᵀA⁻¹z for centred terms. z becomes D⁻¹U⁻ᵀz."""
+    whiten(work.factor, z, work.terms)
+    total = work.zero
+    for j in range(work.terms):
+        scaled = z[j] * work.inverse[j]
+        total += scaled * z[j]
+        z[j] = scaled
+    return total
+
+
+@part()
+def _mean_gap(tally: Record, work: Record, j: int) -> Real:
+    second, factor = tally.second, work.factor
+    return (second.high[j] - factor.high[j]) + (second.low[j] - factor.low[j])
+
+
+def _rows_less_rank(tally: Record, work: Record) -> tuple[Real, Real]:
+    return tally.count - work.rank, tally.count - work.rank
+
+
+@part(when=lambda spec: spec.decays, otherwise=_rows_less_rank)
+def _degrees_of_freedom(tally: Record, work: Record) -> tuple[Real, Real]:
+    """What rss is divided by, and the degrees of freedom of Student's t."""
+    second, z = tally.second, work.z
+    for j in range(tally.terms):
+        z[j] = _mean_gap(tally, work, j)
+    trace = second.weight * (work.inverse[tally.terms] + _leverage(work, z))
+    for i in range(tally.terms):
+        load_upper_row(second, i, z)
+        trace += second.pivots[i] * _leverage(work, z)
+    room = tally.mass - trace
+    # Where the newest few rows carry all the weight, the difference is mere rounding.
+    room = where((tally.count > work.rank) & (room > 1e-9 * tally.mass), room, 0.0)
+    return room, tally.mass * tally.mass / tally.square_mass - work.rank
+
+
+@part()
+def _unpenalised_rss(rules: Record, factor: Record, work: Record) -> Real:
+    terms, coef = factor.terms, work.coef
+    total = factor.pivots[terms]
+    for j in range(terms):
+        row, later = upper_row(factor, j), terms - 1 - j
+        gap = row[later] - coef[j] - inner(row, coef + (j + 1), later, work.zero)
+        total += factor.pivots[j] * gap * gap
+    if not rules.intercept:
+        gap = factor.high[terms] - inner(factor.high, coef, terms, work.zero)
+        total += factor.weight * gap * gap
+    return total
+
+
+@part(when=lambda spec: spec.inference, inline=False)
+def assess(rules: Record, tally: Record, work: Record) -> None:
+    """Set `rss`, `total_ss`, `rank`, `variance` and `dof`. O(m), or O(m³) under decay."""
+    factor, data, last = work.factor, tally.factor, tally.terms
+    rank = where(tally.count > 0.0, float(rules.intercept), 0.0)
+    for j in range(last):
+        rank += work.kept[j]
+        work.inverse[j] = where(work.kept[j] > 0.0, 1.0 / factor.pivots[j], 0.0)
+    work.inverse[last] = rules.intercept / factor.weight
+    work.rank = rank
+    work.rss = _unpenalised_rss(rules, data, work) if rules.ridge else factor.pivots[last]
+    work.total_ss = data.pivots[last] + explained_ss(data)
+    if not rules.intercept:
+        work.total_ss += data.weight * data.high[last] * data.high[last]
+    room, dof = _degrees_of_freedom(tally, work)
+    work.variance = where(room > 0.0, work.rss / room, NAN) + work.unready
+    work.dof = dof
+
+
+@part()
+def r_squared(work: Record) -> Real:
+    return where(work.total_ss > 0.0, 1.0 - work.rss / work.total_ss, NAN) + work.unready
+
+
+@part(when=lambda spec: spec.decays)
+def _carry_through_decay(tally: Record, work: Record) -> None:
+    """Turn the coordinates of A⁻¹f along A's factor into those along B's."""
+    terms, second, root, v = tally.terms, tally.second, work.root, work.v
+    for j in range(terms - 1, -1, -1):
+        v[j] = root[j] - inner(upper_row(work.factor, j), v + (j + 1), terms - 1 - j, work.zero)
+    for j in range(terms):
+        root[j] = v[j] + inner(upper_row(second, j), v + (j + 1), terms - 1 - j, work.zero)
+        root[terms] += _mean_gap(tally, work, j) * v[j]
+
+
+@part(inline=False)
+def unit_variance(rules: Record, tally: Record, level: float, work: Record) -> Real:
+    """The variance, over σ², of level·(the fit at the means) + functional·coef. O(m²).
+
+    It is Σ scalesᵢ·rootᵢ², and those stay in `work`: two roots give a covariance.
+    """
+    last, root, scales = tally.terms, work.root, work.scales
+    copy(root, work.functional)
+    _leverage(work, root)
+    root[last] = level * work.inverse[last]
+    _carry_through_decay(tally, work)
+    weighted = tally.second if tally.decays else work.factor
+    copy(scales, weighted.pivots)
+    scales[last] = weighted.weight
+    total = work.zero
+    for j in range(tally.m):
+        total += scales[j] * root[j] * root[j]
+    return total + (NAN if rules.ridge else 0.0)
+
+
+@part()
+def standard_error(rules: Record, tally: Record, i: int, work: Record) -> Real:
+    """Of `work.params[i]`, the coefficient of term i or, at 0, the intercept."""
+    functional = work.functional
+    fill(functional, 0.0)
+    if i > 0:
+        functional[i - 1] = 1.0
+    if tally.polynomial:
+        entry = work.zero + 1.0
+        for power in range(i + 1, tally.m):
+            entry = entry * -tally.origin[0] * (power / (power - i))
+            functional[power - 1] = entry
+    if i == 0:
+        for j in range(tally.terms):
+            functional[j] -= work.factor.high[j]
+    error = sqrt(work.variance * unit_variance(rules, tally, 1.0 if i == 0 else 0.0, work))
+    return error if i == 0 else where(work.kept[i - 1] > 0.0, error, NAN)
+
+
+def _not_wanted(rules: Record, tally: Record, weight: Real, work: Record) -> Real:
+    return work.zero
+
+
+@part(when=lambda spec: spec.inference, otherwise=_not_wanted)
+def forecast_deviation(rules: Record, tally: Record, weight: Real, work: Record) -> Real:
+    """The standard deviation of the last `forecast`'s error, for a row of this weight."""
+    noise = where(weight > 0.0, 1.0 / weight, NAN)
+    return sqrt(work.variance * (unit_variance(rules, tally, 1.0, work) + noise))

@@ -1,0 +1,108 @@
+"""From a tally to its coefficients. The tally itself is never changed."""
+
+from streamlsq.jit.compiler import part
+from streamlsq.jit.lanes import Mask, Real, anywhere, fma, larger, where
+from streamlsq.jit.memory import Record
+from streamlsq.kernels.algebra.arithmetic import NAN, copy, fill
+from streamlsq.kernels.algebra.factor import back_substitute, rotate
+from streamlsq.kernels.algebra.polynomial import to_powers_of_x
+from streamlsq.kernels.algebra.rank import screen, sift
+from streamlsq.kernels.algebra.tally import pending_decay
+
+
+@part(inline=False)
+def _adjust(rules: Record, state: Record, source: Record, factor: Record, z: Real) -> None:
+    """Copy `source`, and add what the model has beyond centred rows."""
+    copy(factor.values, source.values)
+    if not rules.intercept:
+        for j in range(factor.m):
+            z[j] = factor.high[j] + factor.low[j]
+            factor.high[j], factor.low[j] = 0.0, 0.0
+        rotate(factor, z, factor.weight, 0)
+    if rules.ridge:
+        # The penalty does not decay, so it grows relative to weights whose decay is pending.
+        penalty = factor.zero + rules.ridge / larger(pending_decay(rules, state), 1e-100)
+        for j in range(factor.terms):
+            fill(z, 0.0)
+            z[j] = 1.0
+            rotate(factor, z, penalty, j)
+
+
+def _nothing_fails(rules: Record, state: Record, work: Record) -> bool:
+    return False
+
+
+@part(when=lambda spec: spec.decays, otherwise=_nothing_fails, inline=False)
+def _sift_second(rules: Record, state: Record, work: Record) -> bool:
+    """Drop the terms whose last variation is so old that rounding would outweigh it."""
+    tally = state.tally
+    second = tally.second
+    if rules.adjusted:
+        _adjust(rules, state, second, work.second, work.z)
+        second = work.second
+    if not anywhere(screen(rules, tally, second, work)[0]):
+        return False
+    copy(work.second.values, second.values)
+    sift(rules, tally, work.second, work)
+    return True
+
+
+@part()
+def is_ready(rules: Record, state: Record) -> Mask:
+    return (state.tally.count >= rules.min_samples) & (state.position >= rules.min_position)
+
+
+def _presume_full_rank(rules: Record, state: Record, work: Record) -> Record:
+    factor: Record = state.tally.factor
+    fails, near = screen(rules, state.tally, factor, work)
+    # A missing value in any column has turned this into NaN.
+    spoilt = factor.pivots[factor.terms] * 0.0 != 0.0
+    if anywhere(spoilt | (near if rules.decays else fails)):
+        work.doubts = 1
+    return factor
+
+
+@part(when=lambda spec: not spec.lean, otherwise=_presume_full_rank)
+def _identify(rules: Record, state: Record, work: Record) -> Record:
+    """The factor to solve, with no unidentified term."""
+    tally = state.tally
+    factor: Record = tally.factor
+    if rules.adjusted or rules.inference or rules.diagnostics:
+        _adjust(rules, state, factor, work.factor, work.z)
+        factor = work.factor
+    fails, near = screen(rules, tally, factor, work)
+    if (tally.decays and anywhere(near) and _sift_second(rules, state, work)) or anywhere(fails):
+        copy(work.factor.values, factor.values)
+        factor = work.factor
+        sift(rules, tally, factor, work)
+    return factor
+
+
+@part()
+def solve(rules: Record, state: Record, work: Record) -> None:
+    """Set `coef`, `kept` and `unready` in `work`. O(m²) at full rank.
+
+    For inference and diagnostics the factor that was solved is left in `work.factor`.
+    """
+    fill(work.kept, 1.0)
+    back_substitute(_identify(rules, state, work), work.coef)
+    work.unready = where(is_ready(rules, state), 0.0, NAN)
+
+
+@part()
+def publish(rules: Record, tally: Record, work: Record) -> None:
+    """Set `work.params`: the solution as users see it, NaN where it is unidentified."""
+    factor, coef, params, unready = tally.factor, work.coef, work.params, work.unready
+    high, low = factor.high[tally.terms], factor.low[tally.terms]
+    for j in range(tally.terms):
+        if tally.polynomial:  # the large cancellation comes with the change of origin
+            low -= coef[j] * factor.high[j]
+        else:
+            high = fma(-coef[j], factor.high[j], high)
+        low -= coef[j] * factor.low[j]
+        params[j + 1] = coef[j]
+    params[0] = high
+    to_powers_of_x(tally, params)
+    params[0] = unready + (params[0] + low if rules.intercept else work.zero)
+    for j in range(tally.terms):
+        params[j + 1] = where(work.kept[j] > 0.0, params[j + 1] + unready, NAN)

@@ -1,0 +1,1 @@
+"""Kernels over many rows: reading them, writing results, and the accelerators."""

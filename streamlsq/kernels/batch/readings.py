@@ -1,0 +1,73 @@
+"""Drivers that read fits and leave their tallies as they are."""
+
+from streamlsq.jit.compiler import driver
+from streamlsq.jit.layout import REAL, Layout
+from streamlsq.jit.memory import Span, viewer
+from streamlsq.jit.objects import Buffers
+from streamlsq.kernels.algebra.arithmetic import copy
+from streamlsq.kernels.algebra.inference import r_squared, standard_error
+from streamlsq.kernels.algebra.solve import publish
+from streamlsq.kernels.algebra.tally import pending_decay
+from streamlsq.kernels.batch.emit import emit_forecast
+from streamlsq.kernels.batch.loads import load_cell, load_columns
+from streamlsq.kernels.stages.diagnostics import fold
+from streamlsq.kernels.state import WEIGHT_COLUMN, job_at, state_at
+from streamlsq.kernels.step import open_table, solve_and_assess
+
+READING = Layout(
+    "reading",
+    params=lambda shape: shape.m,  # intercept first, even where it is fixed at 0
+    stderr=lambda shape: shape.m,
+    coef=lambda shape: shape.m,  # of the terms as kept: 0 where unidentified
+    unready=REAL,
+    rss=REAL,
+    total_ss=REAL,
+    r2=REAL,
+    variance=REAL,
+    rank=REAL,
+    dof=REAL,
+    pending=REAL,  # the decay that the tally's weights have yet to get
+)
+reading_at = viewer(READING)
+
+
+@driver()
+def read_fits(table: Buffers, readings: Span, with_errors: int, roots: Span) -> None:
+    """Fill one reading per slot. Unless it is empty, `roots` gets a row for each parameter of
+    the last slot: the estimates' covariance is σ²·roots·diag(work.scales)·rootsᵀ."""
+    rules, states, work = open_table(table)
+    for slot in range(len(readings) // len(reading_at(rules, readings, 0).values)):
+        state, reading = state_at(rules, states, slot), reading_at(rules, readings, slot)
+        solve_and_assess(rules, state, work)
+        publish(rules, state.tally, work)
+        copy(reading.params, work.params)
+        copy(reading.coef, work.coef)
+        reading.pending = pending_decay(rules, state)
+        reading.unready, reading.rank, reading.dof = work.unready, work.rank, work.dof
+        reading.rss = work.rss * reading.pending + work.unready
+        reading.total_ss = work.total_ss * reading.pending
+        reading.r2, reading.variance = r_squared(work), work.variance
+        for i in range(rules.m if with_errors else 0):
+            reading.stderr[i] = standard_error(rules, state.tally, i, work)
+            for j in range(rules.m if len(roots) else 0):
+                roots[i * rules.m + j] = work.root[j]
+
+
+@driver()
+def forecast_rows(table: Buffers, batch: Span, staged: int) -> None:
+    """Emit what slot 0 expects of each row, with its deviation; or of `work.row`, if `staged`."""
+    rules, states, work = open_table(table)
+    job, state, row = job_at(rules, batch, 0), state_at(rules, states, 0), work.row
+    solve_and_assess(rules, state, work)
+    for index in range(job.rows):
+        if not staged:
+            load_columns(job, index, row, rules.features)
+            row.weight = load_cell(job, WEIGHT_COLUMN, index, 0.0)[0]
+        emit_forecast(rules, job, index, state.tally, row.weight, work)
+
+
+@driver()
+def finish_diagnostics(table: Buffers) -> None:
+    """Fold every row of slot 0, after which its sums are the final fit's and it is spent."""
+    rules, states, work = open_table(table)
+    fold(rules, table, state_at(rules, states, 0), True, work)

@@ -1,0 +1,1 @@
+"""Entry points that CPython calls directly, and that read Python objects."""

@@ -1,0 +1,140 @@
+"""Take rows out of a window without keeping any trace of them.
+
+A row leaves by being added with a negative weight. That cancels digits when the row was
+dominant, so a guard then rebuilds the tally from rows that are still inside. Checkpoints of
+the older rows, and an add-only tally of the newer, make that O(m³) rather than O(window).
+They are only a cache: rebuilt, they come out the same to the bit.
+"""
+
+from streamlsq.jit.compiler import part
+from streamlsq.jit.lanes import Mask, Real, anywhere, larger, where
+from streamlsq.jit.memory import Record
+from streamlsq.jit.objects import Buffers, buffer_at
+from streamlsq.kernels.algebra.arithmetic import copy, elapsed, fill
+from streamlsq.kernels.algebra.factor import explained_ss, upper_row
+from streamlsq.kernels.algebra.rank import ROUNDING
+from streamlsq.kernels.algebra.tally import add_tally, observe, observe_again
+from streamlsq.kernels.stages.clock import clock_of, time_of
+from streamlsq.kernels.stages.ring import add_held_rows, held_row
+from streamlsq.kernels.state import CHECKPOINTS_BUFFER, tally_at
+
+_GUARD = 16.0  # a pivot may fall this far below its peak, at a cost of 1.2 digits
+_LONGEST_SERVICE = 4.0  # in windows
+
+
+@part(when=lambda spec: spec.windowed)
+def raise_peaks(state: Record, decay: Real) -> None:
+    window, factor = state.window, state.tally.factor
+    window.peak_weight = larger(window.peak_weight * decay, factor.weight)
+    for j in range(state.m):
+        window.peaks[j] = larger(window.peaks[j] * decay, factor.pivots[j])
+
+
+@part(when=lambda spec: spec.windowed)
+def reset_guard(state: Record) -> None:
+    raise_peaks(state, 0.0)
+    copy(state.window.anchors, state.tally.factor.high)
+    state.window.withdrawn = state.window.terms_served = 0.0
+
+
+@part(inline=False)
+def _review(rules: Record, state: Record, due: Mask, work: Record) -> bool:
+    """End a term. Returns whether the tally must be rebuilt.
+
+    Each departed row leaves some rounding where it was, whose pull grows with its distance.
+    So a tally may serve again only while the means stay within a standard deviation.
+    """
+    window, factor, spread = state.window, state.tally.factor, work.carried
+    served = (window.terms_served + 1.0) * rules.reuse
+    worn = served >= (0.0 if rules.polynomial else _LONGEST_SERVICE)  # an origin moves the means
+    copy(spread, factor.pivots)
+    for j in range(factor.m):
+        drift = factor.high[j] - window.anchors[j]
+        worn |= factor.weight * drift * drift > spread[j]
+        row = upper_row(factor, j)
+        for i in range(factor.terms - j):
+            spread[j + 1 + i] += factor.pivots[j] * row[i] * row[i]
+    window.terms_served += where(due, 1.0, 0.0)
+    window.withdrawn = where(due, 0.0, window.withdrawn)
+    return bool(anywhere(due & worn))
+
+
+@part()
+def has_expired(rules: Record, state: Record, row: Record) -> Mask:
+    if rules.span_is_time:
+        return elapsed(time_of(row), clock_of(state)) >= rules.span
+    return state.position - row.position >= rules.span
+
+
+@part()
+def withdraw(rules: Record, state: Record, row: Record, weight: Real, work: Record) -> bool:
+    """Take a row out. Returns whether the tally can no longer be trusted."""
+    tally, window, last = state.tally, state.window, state.terms
+    factor, peaks = tally.factor, window.peaks
+    observe(rules, tally, row, -weight, work)
+    window.withdrawn += where(weight > 0.0, 1.0, 0.0)
+    due = window.withdrawn > rules.reuse * tally.count
+    if anywhere(due) and _review(rules, state, due, work):
+        return True
+    spoilt = factor.weight * _GUARD < window.peak_weight
+    for j in range(last):
+        spoilt |= factor.pivots[j] * _GUARD < peaks[j]
+    fallen = factor.pivots[last] * _GUARD < peaks[last]
+    if anywhere(fallen):
+        # The residuals of an exact fit are rounding, and there is nothing in them to lose.
+        spoilt |= fallen & (peaks[last] > ROUNDING * explained_ss(factor))
+        factor.pivots[last] = larger(factor.pivots[last], 0.0)
+    return bool(anywhere(spoilt))
+
+
+@part()
+def _checkpoint(rules: Record, table: Buffers, ring: Record, index: int) -> Record:
+    """The tally of the front's newest index·stride rows; 0 holds the add-only tally instead."""
+    first = ring.base // rules.stride
+    return tally_at(rules, buffer_at(table, CHECKPOINTS_BUFFER), first + index)
+
+
+@part(when=lambda spec: spec.windowed, inline=False)
+def rebuild(rules: Record, table: Buffers, state: Record, work: Record) -> None:
+    """Rebuild the tally by additions alone."""
+    ring, window, tally, stride = state.ring, state.window, state.tally, rules.stride
+    if window.front == 0:
+        window.front, window.cached, window.back = ring.held, 0, 0
+    front = window.front
+    whole = front // stride
+    fill(tally.values, 0.0)
+    if not window.cached:
+        for index in range(whole):
+            stop = front - index * stride
+            add_held_rows(rules, table, ring, stop - stride, stop, tally, work)
+            copy(_checkpoint(rules, table, ring, index + 1).values, tally.values)
+        window.cached, window.back = 1, 0
+    elif whole:
+        copy(tally.values, _checkpoint(rules, table, ring, whole).values)
+    add_held_rows(rules, table, ring, 0, front - whole * stride, tally, work)
+    back = _checkpoint(rules, table, ring, 0)
+    if window.back == 0:
+        fill(back.values, 0.0)
+    for index in range(front + window.back, ring.held):
+        observe_again(rules, back, held_row(rules, table, ring, index), work)
+    window.back = ring.held - front
+    add_tally(rules, tally, back, 0.0, work)
+    reset_guard(state)
+
+
+@part(inline=False)
+def evict_from_ring(rules: Record, table: Buffers, state: Record, work: Record) -> bool:
+    """Drop the rows that have expired. Returns whether there were any."""
+    ring, window = state.ring, state.window
+    before, spoilt = ring.held, False
+    while ring.held:
+        row = held_row(rules, table, ring, 0)
+        if not has_expired(rules, state, row):
+            break
+        spoilt = spoilt or withdraw(rules, state, row, row.weight, work)
+        ring.head = ring.head + 1 if ring.head + 1 < ring.capacity else 0
+        ring.held -= 1
+        window.front = max(window.front - 1, 0)
+    if spoilt:
+        rebuild(rules, table, state, work)
+    return bool(ring.held < before)

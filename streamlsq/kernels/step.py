@@ -1,0 +1,121 @@
+"""The one path of every row: admit, evict, forecast, reweight, observe, evict, emit."""
+
+from typing import Any
+
+from streamlsq.jit.compiler import part
+from streamlsq.jit.lanes import log
+from streamlsq.jit.memory import Record, Span
+from streamlsq.jit.objects import Buffers, buffer_at
+from streamlsq.kernels.algebra.arithmetic import copy
+from streamlsq.kernels.algebra.inference import assess
+from streamlsq.kernels.algebra.solve import solve
+from streamlsq.kernels.algebra.tally import observe
+from streamlsq.kernels.batch.emit import emit_fit, emit_forecast
+from streamlsq.kernels.stages.admission import NO_ROOM, admit
+from streamlsq.kernels.stages.diagnostics import WAITING_ROWS, fold
+from streamlsq.kernels.stages.huber import reweight, warm_up
+from streamlsq.kernels.stages.ring import hold, holds_rows
+from streamlsq.kernels.stages.window import evict_from_ring, raise_peaks
+from streamlsq.kernels.stages.window_in_lanes import evict_from_input
+from streamlsq.kernels.state import (
+    STATES_BUFFER,
+    WORK_BUFFER,
+    heading_at,
+    rules_of,
+    work_at,
+)
+
+
+@part()
+def open_table(table: Buffers) -> tuple[Record, Span, Record]:
+    """A table's rules, states and scratch space."""
+    rules = rules_of(table)
+    return rules, buffer_at(table, STATES_BUFFER), work_at(rules, buffer_at(table, WORK_BUFFER), 0)
+
+
+@part()
+def open_heading(table: Buffers) -> tuple[Record, Record]:
+    """A table's rules and heading, whatever its spec."""
+    rules = rules_of(table)
+    return rules, heading_at(rules, buffer_at(table, WORK_BUFFER), 0)
+
+
+def _evict_in_lanes(
+    rules: Record, table: Buffers, job: Record, state: Record, work: Record
+) -> bool:
+    return evict_from_input(rules, job, state, work)
+
+
+@part(when=lambda spec: not spec.lanes, otherwise=_evict_in_lanes)
+def _evict_rows(rules: Record, table: Buffers, job: Record, state: Record, work: Record) -> bool:
+    return evict_from_ring(rules, table, state, work)
+
+
+@part(when=lambda spec: spec.windowed)
+def evict(rules: Record, table: Buffers, job: Record, state: Record, work: Record) -> None:
+    if _evict_rows(rules, table, job, state, work):
+        work.solved = 0
+
+
+@part(when=lambda spec: not spec.lanes)
+def _note(rules: Record, state: Record, row: Record, given_weight: float, work: Record) -> None:
+    """Keep what no coefficient depends on, and lanes therefore leave out."""
+    if row.weight > 0.0:
+        state.latest_x = row.high[0]
+        if row.weight != 1.0:
+            state.weighted = 1.0
+            state.log_weight += log(row.weight)
+    if work.remembers:
+        memo = work.memo
+        memo.position, memo.clock, memo.clock_low = state.position, state.clock, state.clock_low
+        copy(work.memo_row.values, row.values)
+        work.memo_row.weight = given_weight
+        copy(memo.tally.values, state.tally.values)
+
+
+@part(inline=False)
+def solve_and_assess(rules: Record, state: Record, work: Record) -> None:
+    solve(rules, state, work)
+    assess(rules, state.tally, work)
+
+
+@part()
+def step(
+    rules: Record, table: Buffers, job: Record, rows: Any, state: Record, slot: int, work: Record
+) -> bool:
+    """Pass `work.row` through the fit. A refused row changes nothing and returns False."""
+    row, tally = work.row, state.tally
+    given_weight = row.weight
+    if holds_rows(rules, state) and state.ring.held + 1 >= state.ring.capacity:
+        work.fault = NO_ROOM
+        return False
+    if not admit(rules, state, row, work):
+        return False
+    if rules.span_is_time:
+        evict(rules, table, job, state, work)
+
+    error = row.zero
+    if job.before or rules.huber:
+        if work.solved != slot + 1 or (rules.ridge and rules.rate_is_time):
+            solve_and_assess(rules, state, work)
+        error = emit_forecast(rules, job, rows, tally, given_weight, work)
+    _note(rules, state, row, given_weight, work)
+    reweight(rules, state, row, error, work)
+
+    state.position += 1.0
+    row.position = state.position
+    raise_peaks(state, observe(rules, tally, row, row.weight, work))
+    hold(rules, table, state, row)
+    if not rules.span_is_time:
+        evict(rules, table, job, state, work)
+    warm_up(rules, table, state, row, work)
+    if rules.diagnostics and state.ring.held >= 2 * max(rules.lags, 1) + WAITING_ROWS:
+        fold(rules, table, state, False, work)
+
+    work.solved = 0
+    if job.after or work.remembers:
+        solve(rules, state, work)
+        assess(rules, tally, work)
+        work.solved = slot + 1
+        emit_fit(rules, job, rows, tally, work)
+    return True
