@@ -1,31 +1,30 @@
 """The least-squares fit of a stream."""
 
 import math
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, Unpack
+from typing import Any, Literal, NoReturn, Self, Unpack
 
 import numpy as np
 
-from streamlsq.engine import feeding, removal
+from streamlsq.engine.changes import advance_clock, copy_whole, merge_into
 from streamlsq.engine.faults import shown_time
 from streamlsq.engine.plan import Floats, plan_for
-from streamlsq.engine.reading import Reading, latest_forecast, latest_row
-from streamlsq.engine.table import FIRST_SLOT, Table
-from streamlsq.inputs.row import read_advance, read_row
-from streamlsq.inputs.schema import UNSHAPED, merged, shaped
-from streamlsq.jit.methods import CompiledMethod, CompiledProperty
-from streamlsq.kernels.calls.getters import get_slope
-from streamlsq.kernels.calls.one_row import update_method
+from streamlsq.engine.removal import remove_row
+from streamlsq.engine.solutions import Reading, latest_forecast, latest_row, memo_of
+from streamlsq.engine.store import Store
+from streamlsq.engine.table import Table
+from streamlsq.inputs.schema import UNSHAPED
 from streamlsq.options import Keywords, Options, checked_choice
 from streamlsq.results import curve
 from streamlsq.results.intervals import interval_of
 from streamlsq.results.moments import Moments, effective_rows, moments_of
 from streamlsq.results.student import zscores
 from streamlsq.results.summary import ERRORS, Summary, summary_of
-from streamlsq.single_fit import SingleFit
+from streamlsq.single_fit import SINGLE_FIT_CALLS, SingleFit
 from streamlsq.storage.envelope import Saved
 from streamlsq.storage.named_arrays import table_as_saved, table_from_saved
 
 
+@SINGLE_FIT_CALLS
 class LeastSquares(SingleFit):
     """The exact weighted least-squares fit of the rows so far, current after every row.
 
@@ -73,17 +72,10 @@ class LeastSquares(SingleFit):
     6
     """
 
-    __slots__ = ("_removal_peaks", "_zscore")
-
-    if not TYPE_CHECKING:
-        update = CompiledMethod(SingleFit.update, update_method)
+    __slots__ = ()
 
     def __init__(self, **options: Unpack[Keywords]) -> None:
-        self._begin(Table.empty(plan_for(Options.checked(options), UNSHAPED)))
-
-    def _begin(self, table: Table, zscore: float = math.nan, peaks: Floats | None = None) -> None:
-        self._zscore, self._removal_peaks = zscore, peaks
-        self._start(table)
+        self._store = Store(Table.empty(plan_for(Options.checked(options), UNSHAPED)))
 
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in self.options.items())
@@ -92,7 +84,7 @@ class LeastSquares(SingleFit):
     @property
     def options(self) -> dict[str, Any]:
         """The options that differ from their defaults, ready for ``LeastSquares(**options)``."""
-        return self._table.plan.options.given()
+        return self._store.plan.options.given()
 
     def advance(self, time: Any) -> None:
         """Move the clock with no row, so that a silent sensor's window empties.
@@ -105,11 +97,7 @@ class LeastSquares(SingleFit):
         >>> fit.n
         1
         """
-        with self._lock, self._exclusive() as table:
-            moment, schema = read_advance(table.plan.options, time), table.plan.schema
-            if schema.clock is None:
-                self._install(table := table.conformed(schema._replace(clock=moment.kind)))
-            feeding.advance(table, moment)
+        advance_clock(self._store, time)
 
     def remove(self, x: Any, y: Any, *, weight: float = 1.0) -> None:
         """Take a row back. It is refused where fewer than about 8 digits would be left.
@@ -122,51 +110,17 @@ class LeastSquares(SingleFit):
         >>> round(fit.slope, 9)
         1.5
         """
-        with self._lock, self._exclusive() as table:
-            plan = table.plan
-            if plan.spec.has_ring or plan.spec.decays:
-                raise ValueError("remove needs a fit with no window, decay, huber or diagnostics")
-            row = read_row(plan.options, shaped(plan.schema), x, y, weight, math.nan)
-            draft = table.conformed(shaped(plan.schema) or row.schema)
-            self._removal_peaks = removal.remove(draft, row, self._removal_peaks)
-            self._replace(draft)
+        remove_row(self._store, x, y, weight)
 
     def reset(self) -> None:
         """Forget every row and feature, keeping the options."""
-        with self._lock, self._exclusive() as table:
-            self._removal_peaks = None
-            self._replace(Table.empty(plan_for(table.plan.options, UNSHAPED)))
-
-    def _replace(self, table: Table) -> None:
-        self._zscore = math.nan
-        self._install(table)
-
-    def _whole(self) -> Table:
-        """A copy of the state, its rows, and its latest row's memo."""
-        with self._lock, self._exclusive() as table:
-            whole = table.copy()
-            whole.work[:] = table.work
-        return whole
-
-    def copy(self) -> Self:
-        """An independent copy."""
-        twin = object.__new__(type(self))
-        twin._begin(self._whole(), self._zscore, self._removal_peaks)
-        return twin
+        store = self._store
+        store.change(lambda old: store.commit(Table.empty(plan_for(old.plan.options, UNSHAPED))))
 
     def __iadd__(self, other: "LeastSquares") -> Self:
         if not isinstance(other, LeastSquares):
             return NotImplemented
-        self._table.plan.options.check_mergeable(other._table.plan.options)
-        later = other._whole()
-        with self._lock, self._exclusive() as table:
-            schema = merged(table.plan.schema, later.plan.schema)
-            draft = table.copy().conformed(schema)
-            draft.add(FIRST_SLOT, later.conformed(schema))
-            if other._removal_peaks is not None:
-                own = 0 if self._removal_peaks is None else self._removal_peaks
-                self._removal_peaks = own + other._removal_peaks
-            self._replace(draft)
+        merge_into(self._store, *copy_whole(other._store))
         return self
 
     def __add__(self, other: "LeastSquares") -> "LeastSquares":
@@ -176,29 +130,25 @@ class LeastSquares(SingleFit):
     def __radd__(self, other: int) -> "LeastSquares":
         return self.copy() if type(other) is int and other == 0 else NotImplemented
 
-    def _slope(self) -> float:
+    @property
+    def slope(self) -> float:
         """The coefficient of a line's single feature."""
-        if not self._table.plan.is_line:
-            raise ValueError(f"slope needs one feature and degree 1; use coef for {self.names}")
-        return float(self._params()[1])
-
-    if TYPE_CHECKING:
-
-        @property
-        def slope(self) -> float: ...
-
-    else:
-        slope = CompiledProperty(_slope, get_slope)
+        plan, params = self._params()
+        if not plan.is_line:
+            raise ValueError(f"slope needs one feature and degree 1; use coef for {plan.names}")
+        return float(params[1])
 
     @property
     def intercept(self) -> float:
         """The value at x = 0, which for a timestamp is 1970-01-01; 0.0 where there is none."""
-        return float(self._params()[0]) if self._table.plan.options.fit_intercept else 0.0
+        plan, params = self._params()
+        return float(params[0]) if plan.options.fit_intercept else 0.0
 
     @property
     def params(self) -> Floats:
         """The intercept, where there is one, and then `coef`."""
-        return self._params()[int(not self._table.plan.options.fit_intercept) :]
+        plan, params = self._params()
+        return params[int(not plan.options.fit_intercept) :]
 
     @property
     def stderr(self) -> Floats:
@@ -232,17 +182,13 @@ class LeastSquares(SingleFit):
     @property
     def n(self) -> int:
         """The observations now in the fit."""
-        return int(self._table.value("tally.count"))
-
-    @property
-    def n_seen(self) -> int:
-        """Every row so far, whether it was skipped, has left the window, or is in the fit."""
-        return int(self._table.value("position"))
+        return self._count("tally.count")
 
     @property
     def latest(self) -> tuple[tuple[Any, ...], float] | None:
         """The latest row's features and y, for live displays; None after a merge or loading."""
-        return latest_row(self._table)
+        memo = self._store.peek(memo_of)
+        return None if memo is None else latest_row(memo)
 
     @property
     def n_effective(self) -> float:
@@ -260,13 +206,7 @@ class LeastSquares(SingleFit):
     @property
     def zscore(self) -> float:
         """The latest row's forecast error on the standard normal scale; NaN after a merge."""
-        return self._zscore_of(self._table)
-
-    def _zscore_of(self, table: Table) -> float:
-        latest = latest_forecast(table)
-        if latest is None:
-            return self._zscore
-        return float(zscores(latest["error"], latest["deviation"], latest["dof"])[0])
+        return _zscore_of(*self._store.peek(_latest_of))
 
     def moments(self) -> Moments:
         """Means, centred sums, covariances and correlations.
@@ -282,12 +222,12 @@ class LeastSquares(SingleFit):
 
     def summary(self, *, errors: Literal["plain", "hc0", "hc1", "hac"] = "plain") -> Summary:
         """Estimates, error bars and tests. Robust `errors` need ``diagnostics=True``."""
-        plan = self._table.plan
+        plan = self._store.plan
         if checked_choice("errors", errors, ERRORS) != "plain" and not plan.options.diagnostics:
             raise ValueError(f"errors={errors!r} needs a fit made with diagnostics=True")
         table = self._snapshot()
         if plan.options.diagnostics or (plan.spec.windowed and table.value("weighted")):
-            table = self._whole()
+            table = copy_whole(self._store)[1]
         return summary_of(table, errors)
 
     def interval(
@@ -338,24 +278,39 @@ class LeastSquares(SingleFit):
         return curve.crossing_of(self._snapshot(), y, after)
 
     def _saved(self) -> Saved:
-        table = self._whole()
+        table = copy_whole(self._store)[1]
         saved = table_as_saved("LeastSquares", table)
-        saved.arrays["zscore"] = np.array([self._zscore_of(table)])
-        if self._removal_peaks is not None:
-            saved.arrays["removal_peaks"] = self._removal_peaks
+        saved.arrays["zscore"] = np.array([_zscore_of(*_latest_of(table))])
+        if table.removal_peaks is not None:
+            saved.arrays["removal_peaks"] = table.removal_peaks
         return saved
 
     def _restore(self, saved: Saved) -> None:
-        table, peaks = table_from_saved(saved, 1), None
+        table = table_from_saved(saved, 1)
+        table.zscore = float(saved.take("zscore", 1)[0])
         if "removal_peaks" in saved.arrays:
-            peaks = saved.take("removal_peaks", table.plan.m + 1).copy()
-        self._begin(table, float(saved.take("zscore", 1)[0]), peaks)
+            table.removal_peaks = saved.take("removal_peaks", table.plan.m + 1).copy()
+        self._store = Store(table)
+
+
+def _latest_of(table: Table) -> tuple[Table | None, float]:
+    return memo_of(table), table.zscore
+
+
+def _zscore_of(memo: Table | None, saved: float) -> float:
+    if memo is None:
+        return saved
+    latest = latest_forecast(memo)
+    return float(zscores(latest["error"], latest["deviation"], latest["dof"])[0])
 
 
 class Snapshot(LeastSquares):
     """One key's fit, taken from a group. It refuses to change, as the group would not see it."""
 
     __slots__ = ()
+
+    def __init__(self, table: Table) -> None:
+        self._store = Store(table)
 
     def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise TypeError("this is a snapshot of one key's fit; feed the group, or feed a copy()")
@@ -365,5 +320,5 @@ class Snapshot(LeastSquares):
     def copy(self) -> Any:
         """An independent fit, which can be fed."""
         twin = object.__new__(LeastSquares)
-        twin._begin(self._whole())
+        self._copy_into(twin)
         return twin

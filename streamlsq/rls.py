@@ -1,25 +1,22 @@
 """The recursive least-squares filter, as a starting state of the same engine."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from streamlsq.engine.plan import plan_for
+from streamlsq.engine.store import Store
 from streamlsq.engine.table import Table
 from streamlsq.inputs.batch import read_column
 from streamlsq.inputs.cells import Kind
 from streamlsq.inputs.schema import Schema
-from streamlsq.jit.methods import CompiledMethod
-from streamlsq.kernels.calls.one_row import update_method
 from streamlsq.options import MAX_FEATURES, Options, checked_count, checked_number
-from streamlsq.single_fit import SingleFit
+from streamlsq.single_fit import SINGLE_FIT_CALLS, SingleFit
 from streamlsq.storage.envelope import Saved
 from streamlsq.storage.named_arrays import table_as_saved, table_from_saved
 
-_FIELDS = ("params", "forecast", "error", "fitted")
 
-
+@SINGLE_FIT_CALLS
 class RLS(SingleFit):
     """The textbook filter. It minimises Σ λⁿ⁻ⁱwᵢeᵢ² + λⁿ·delta·‖b - initial‖².
 
@@ -46,9 +43,6 @@ class RLS(SingleFit):
 
     __slots__ = ()
 
-    if not TYPE_CHECKING:
-        update = CompiledMethod(SingleFit.update, update_method)
-
     def __init__(
         self, n_features: int, *, forgetting: float = 1.0, delta: float = 1e-3, initial: Any = None
     ) -> None:
@@ -69,16 +63,10 @@ class RLS(SingleFit):
             table.value(f"tally.{factor}.upper")[:] = upper[np.triu_indices(count + 1, 1)]
         if options.decays:
             table.field("tally.mass")[:] = table.field("tally.square_mass")[:] = 1
-        self._start(table)
+        self._store = Store(table)
 
     def __repr__(self) -> str:
-        return f"<RLS({len(self.names)}, forgetting={self._table.plan.options.forgetting or 1.0})>"
-
-    def _checked_fields(self, fields: str | Iterable[str]) -> tuple[str, ...]:
-        checked = super()._checked_fields(fields)
-        if others := [name for name in checked if name not in _FIELDS]:
-            raise ValueError(f"fields has {others[0]!r}, but RLS offers only {', '.join(_FIELDS)}")
-        return checked
+        return f"<RLS({len(self.names)}, forgetting={self._store.plan.options.forgetting or 1.0})>"
 
     def _saved(self) -> Saved:
         return table_as_saved("RLS", self._snapshot())
@@ -87,4 +75,4 @@ class RLS(SingleFit):
         table = table_from_saved(saved, 1, is_filter=True)
         if table.plan.options.given().keys() - {"forgetting"} != {"fit_intercept"}:
             raise ValueError("these are not the options of an RLS filter")
-        self._start(table)
+        self._store = Store(table)

@@ -131,7 +131,7 @@ def test_many_keys_at_one_timestamp():
     table = fleet.table()
     assert_allclose(table["x"], 2, rtol=1e-13)
     assert_allclose(table["intercept"], table["key"], atol=1e-8)
-    assert fleet._table.rows.nbytes + fleet._table.checkpoints.nbytes < 1000 * len(x)
+    assert fleet._store._table.rows.nbytes + fleet._store._table.checkpoints.nbytes < 1000 * len(x)
 
 
 def test_a_restart_goes_on_bit_for_bit():

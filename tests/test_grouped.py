@@ -147,7 +147,7 @@ def test_a_million_keys_take_under_250_bytes_each():
     fleet, keys = GroupedLeastSquares(), np.arange(10**6)
     for part in np.array_split(keys, 7):
         fleet.update_many(part, part, part)
-    assert fleet._table.states.nbytes < 150 * len(keys)  # which leaves 100 for the directory
+    assert fleet._store._table.states.nbytes < 150 * len(keys)  # which leaves 100 for the directory
 
 
 def test_four_real_motes():

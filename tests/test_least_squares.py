@@ -1,6 +1,7 @@
 """Reading a fit, unidentified terms, and what `remove` and `ridge` do."""
 
 import inspect
+import pickle
 
 import numpy as np
 import pytest
@@ -186,7 +187,7 @@ def test_predict_keeps_its_digits_in_either_layout(features, rng):
 def test_reading_after_every_row_of_a_long_stream(rng):
     line, plane = LeastSquares(), LeastSquares()
     X, y = rng.normal(size=(1500, 3)), rng.normal(size=1500)
-    for row, value in zip(X, y, strict=True):  # long enough for the compiled readers to take over
+    for row, value in zip(X, y, strict=True):
         line.update(row[0], value), plane.update(row, value)
         slope, coef = line.slope, plane.coef
     merged = plane + LeastSquares()
@@ -196,3 +197,20 @@ def test_reading_after_every_row_of_a_long_stream(rng):
         _ = plane.slope
     with pytest.raises(AttributeError):
         _ = object.__new__(LeastSquares).coef
+
+
+def test_a_curve_has_no_slope_however_often_lines_have_been_read():
+    line, curve = by_rows(Rows([0.0, 1.0], [1.0, 3.0])), LeastSquares(degree=6)
+    assert {line.slope for _ in range(1100)} == {2}
+    for x in range(9):
+        curve.update(float(x), 2.0 * x)
+    with pytest.raises(ValueError, match="slope needs one feature"):
+        _ = curve.slope
+
+
+def test_a_refused_row_leaves_the_latest_one_as_it_was(rng):
+    fit = pickle.loads(pickle.dumps(by_rows(Rows(*rng.normal(size=(2, 9))))))
+    before = fit.to_bytes()
+    with pytest.raises(ValueError, match="weight"):
+        fit.update(1.0, 1.0, weight=-1.0)
+    assert (fit.latest, fit.to_bytes()) == (None, before)

@@ -1,9 +1,11 @@
 """A window's result depends only on the rows in it."""
 
+import pickle
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
-from oracle import digits, exact_fit
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import batch_fit, digits, exact_fit
 from routes import Rows, by_array
 
 from streamlsq import GroupedLeastSquares, LeastSquares
@@ -63,7 +65,7 @@ def test_nothing_builds_up_over_a_long_stream(rng):
 
 def test_a_huge_window_costs_only_the_rows_that_it_holds():
     fit = by_array(Rows([1, 2, 3], [2, 4, 6]), window=10**12, min_samples=2)
-    assert fit.slope == 2 and fit._table.rows.nbytes < 10_000
+    assert fit.slope == 2 and fit._store._table.rows.nbytes < 10_000
 
 
 def test_a_window_of_missing_rows_empties_and_fills_again():
@@ -79,3 +81,36 @@ def test_a_heavy_row_leaves_no_trace(rng):
     weights[39] = 1e30
     fit = by_array(Rows(x, y, weights), window=10)
     assert digits(fit.params, exact_fit(x[40:], y[40:])[0]) >= 13
+
+
+ORDERS = {
+    "newest first": lambda times, rng: times[::-1],
+    "shuffled": lambda times, rng: rng.permutation(times),
+    "in blocks, each newest first": lambda times, rng: times.reshape(-1, 300)[:, ::-1].ravel(),
+    "with ties and stragglers": lambda times, rng: (
+        (times - rng.integers(0, 390, len(times))) // 3 * 3
+    ),
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_rows_in_any_order_of_time_leave_in_order_and_resume_bit_for_bit(order, rng):
+    times = ORDERS[order](np.arange(3000), rng)
+    rows = Rows(rng.normal(size=3000), rng.standard_cauchy(3000), np.ones(3000), times)
+    options = {"window": "400s", "late": "skip"}
+    params = rows.track(LeastSquares(**options)).params
+    for stop in range(100, 3001, 100):
+        assert_allclose(params[stop - 1], batch_fit(*rows.part(0, stop), options)["params"], 1e-9)
+    fit, resumed = LeastSquares(**options), LeastSquares(**options)
+    for part in rows.parts(range(150, 3000, 150)):
+        resumed = pickle.loads(pickle.dumps(resumed))
+        assert_array_equal(part.track(resumed).params, part.track(fit).params)
+    assert resumed.to_bytes() == fit.to_bytes()
+
+
+@pytest.mark.parametrize("order", list(ORDERS)[:2])
+def test_a_million_rows_out_of_order_do_not_take_for_ever(order, rng):
+    times = ORDERS[order](np.arange(10**6), rng)  # sorted in one by one, they would take an hour
+    fit = by_array(Rows(times, 2 * times, times=times), window="30d")
+    fit.advance(30 * 86_400 + 499_999)
+    assert (fit.n, fit.moments().mean_x[0]) == (500_000, pytest.approx(749_999.5, rel=1e-13))

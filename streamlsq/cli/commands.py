@@ -18,8 +18,9 @@ from streamlsq.cli import flags
 from streamlsq.cli.feeding import Stop, load_fit, read_rows, start_fit
 from streamlsq.cli.printing import Sample, print_fit
 from streamlsq.cli.writers import FORMATS, Writer
+from streamlsq.kernels.fields import FIELDS
 from streamlsq.results.report import printable
-from streamlsq.results.track import FIELDS, checked_fields, flat_columns
+from streamlsq.results.track import checked_fields, flat_columns
 
 INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True)
 OUTPUT = click.Path(dir_okay=False)

@@ -64,7 +64,7 @@ class Recorder:
                 history.add(rows, [column[own] for column in features], y[own], results)
 
     def _features(self, X: Any) -> list[NDArray[Any]]:
-        known = self.fit._table.plan.schema
+        known = self.fit._store.plan.schema
         pieces = read_features(Options(), known, X).features
         return [column for piece in pieces for column in np.atleast_2d(_as_plotted(piece).T)]
 

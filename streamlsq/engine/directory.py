@@ -1,19 +1,19 @@
 """Which slot of a growing table each key has."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from streamlsq.engine.plan import Slots
-from streamlsq.engine.table import Table
+from streamlsq.engine.plan import Floats, Slots
 from streamlsq.inputs.keys import Key
-
-_GROWTH = 1.125  # small, as a million keys' states are most of the memory
 
 
 class Directory:
-    """A slot that no key has is left empty, ready for the next."""
+    """What a slot holds counts for nothing while no key has it.
+
+    `claim` and `release` give steps that may be cut short and made again, to the same end.
+    """
 
     def __init__(self, keys: Sequence[Key] = ()) -> None:
         self.slots: dict[Key, int] = dict(zip(keys, itertools.count()))
@@ -26,27 +26,33 @@ class Directory:
     def in_order(self) -> Slots:
         return np.fromiter(self.slots.values(), np.int64, len(self.slots))
 
-    def offer(self, table: Table, keys: Sequence[Key]) -> Slots:
-        """Each key's slot. New keys get empty ones, which stay unclaimed until `claim`."""
-        slots = self.find(keys)
-        new = slots < 0
-        if wanted := int(new.sum()):
-            reused = self._freed[-wanted:]
-            used = len(self.slots) + len(self._freed)
-            stop = used + wanted - len(reused)
-            if (short := stop - len(table.states)) > 0:
-                more = max(short, int(len(table.states) * (_GROWTH - 1)))
-                table.states = np.concatenate((table.states, table.plan.empty_states(more)))
-            slots[new] = np.concatenate((np.array(reused, np.int64), np.arange(used, stop)))
-            table.states[slots[new]] = table.plan.empty_states(1)
-        return slots
+    def total(self, by_slot: Floats) -> float:
+        """The sum over the slots that keys have."""
+        used = len(self.slots) + len(self._freed)
+        return float(by_slot[:used].sum() - by_slot[self._freed].sum())
 
-    def claim(self, keys: Sequence[Key], slots: Slots) -> None:
-        known = len(self.slots)
-        self.slots.update(zip(keys, slots.tolist(), strict=True))
-        del self._freed[max(len(self._freed) - (len(self.slots) - known), 0) :]
+    def vacant(self, count: int) -> Slots:
+        """The slots that the next new keys will get."""
+        reused = self._freed[max(len(self._freed) - count, 0) :]
+        used = len(self.slots) + len(self._freed)
+        fresh = np.arange(used, used + count - len(reused), dtype=np.int64)
+        return np.concatenate((np.array(reused, np.int64), fresh)) if reused else fresh
 
-    def release(self, table: Table, key: Key) -> None:
-        slot = self.slots.pop(key)
-        table.states[slot] = table.plan.empty_states(1)
-        self._freed.append(slot)
+    def claim(self, keys: Sequence[Key], slots: Slots) -> Callable[[], None]:
+        """For new keys, and the slots that `vacant` gave."""
+        numbers, still_free = slots.tolist(), max(len(self._freed) - len(keys), 0)
+
+        def enter() -> None:
+            self.slots.update(zip(keys, numbers, strict=True))
+            del self._freed[still_free:]
+
+        return enter
+
+    def release(self, key: Key) -> Callable[[], None]:
+        slot, free = self.slots[key], len(self._freed)
+
+        def strike() -> None:
+            self.slots.pop(key, None)
+            self._freed[free:] = [slot]
+
+        return strike

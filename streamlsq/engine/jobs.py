@@ -3,23 +3,25 @@
 import copy
 import functools
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlsq.engine.plan import Floats, Plan
+from streamlsq.engine import sizes
+from streamlsq.engine.plan import Floats, Plan, Slots
+from streamlsq.engine.table import NO_SLOTS
 from streamlsq.inputs.arrays import Columns
 from streamlsq.inputs.batch import Batch
 from streamlsq.inputs.cells import exact_ratio
-from streamlsq.kernels.state import AFTER_ROW, BEFORE_ROW, JOB
+from streamlsq.kernels.fields import FIELDS, OUTPUTS
+from streamlsq.kernels.state import JOB
+from streamlsq.threads import Result, run_all
 from streamlsq.times import UNITS
 
-_CONVERTED_VALUES = 2**20
 _ABSENT = (0, 0, 0, 0, 0)
-_NEEDS_INFERENCE = frozenset(("deviation", "stderr", "sigma", "r2"))
 
 
 @functools.cache
@@ -33,22 +35,46 @@ def _address(values: NDArray[Any]) -> int:
     return int(values.ctypes.data)
 
 
+class _Description(np.ndarray[Any, np.dtype[np.float64]]):
+    """A `JOB` record. Whoever holds it keeps alive every array that it points to."""
+
+    arrays: list[NDArray[Any]]
+
+
+def aligned(size: int) -> Floats:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    padded = np.zeros(size + 8)
+    return padded[-_address(padded) % 64 // 8 :][:size]
+
+
+def outputs_for(plan: Plan, fields: Iterable[str], rows: int) -> dict[str, Floats]:
+    return {
+        name: np.empty((rows, len(plan.names)) if OUTPUTS[name].is_per_parameter else rows)
+        for name in {name for field in fields for name in FIELDS[field]}
+    }
+
+
 class Job:
-    """Rows `start` up to `stop` of a batch. It keeps alive all that `values` points to."""
+    """Rows `start` up to `stop` of a batch, each for its entry in `slots` or all for slot 0."""
 
     def __init__(
-        self, plan: Plan, batch: Batch, outputs: Mapping[str, Floats], start: int, stop: int
+        self,
+        plan: Plan,
+        batch: Batch,
+        outputs: Mapping[str, Floats],
+        slots: Slots,
+        start: int,
+        stop: int,
     ) -> None:
         self.start, self.rows, self.outputs = start, stop - start, outputs
-        self.spec = plan.spec if _NEEDS_INFERENCE.isdisjoint(outputs) else plan.inference_spec
-        self.cost = plan.row_cost * (plan.m if self.spec.inference else 1)
-        self.is_cancelled, self.is_weighted = False, batch.weights is not None
+        self.slots, self.is_weighted = slots[start:stop], batch.weights is not None
+        needs_inference = any(OUTPUTS[name].needs_inference for name in outputs)
+        self.spec = plan.inference_spec if needs_inference else plan.spec
+        self.cost = plan.row_cost * (plan.m if needs_inference else 1)
         self._at = at = JOB.places(plan.shape)
-        self._blocks: list[NDArray[Any]] = []
+        self._arrays: list[NDArray[Any]] = [*outputs.values()]
         unit = UNITS[plan.options.time_unit]
         columns = self._describe(batch.weights, unit) + self._describe(batch.times, 1)
-        self._times = batch.times and self._blocks[-1]
-        self._tick = float(batch.times.tick or UNITS["s"]) if batch.times else 1.0
         for piece in (*batch.features, batch.y):
             columns += self._describe(piece, unit)
         columns += [0] * (at["columns"].stop - at["columns"].start - len(columns))
@@ -58,15 +84,18 @@ class Job:
         header[at["row_major"]] = len(batch.features) == 1 and batch.features[0].is_row_major
         for name, output in outputs.items():
             header[at[name]] = _address(output) + start * output.strides[0]
-            header[at["before"]] |= name in BEFORE_ROW
-            header[at["after"]] |= name in AFTER_ROW
-        self.values = np.array(header + columns, np.int64).view(np.float64)
+            header[at["after" if OUTPUTS[name].is_after_row else "before"]] = 1
+        self._adopt_numbers(np.array(header + columns, np.int64))
+
+    def _adopt_numbers(self, numbers: NDArray[np.int64]) -> None:
+        self._numbers, self.values = numbers, numbers.view(np.float64, _Description)
+        self.values.arrays = self._arrays
 
     def _describe(self, piece: Columns | None, unit: int) -> list[Any]:
         if piece is None:
             return [*_ABSENT]
         block, form = piece.block(self.start, self.start + self.rows)
-        self._blocks.append(block)
+        self._arrays.append(block)
         address, stride, scale = _address(block), block.strides[0], _scale(piece.tick, unit)
         if block.ndim == 1:
             return [address, stride, form, *scale]
@@ -74,28 +103,47 @@ class Job:
         described[:: len(_ABSENT)] = [address + j * block.strides[1] for j in range(block.shape[1])]
         return described
 
-    def without_outputs(self) -> "Job":
-        silent = copy.copy(self)
-        silent.values = self.values.copy()
-        silent.values[self._at["before"] : self._at["columns"].start] = 0
-        return silent
+    def part(self, first: int, stop: int, *, silent: bool = False) -> "Job":
+        """Some of the rows, as a job of their own; if `silent`, with no outputs."""
+        if (first, stop, silent) == (0, self.rows, False):
+            return self
+        part, numbers, at = copy.copy(self), self._numbers.copy(), self._at
+        part.start, part.rows, part.slots = self.start + first, stop - first, self.slots[first:stop]
+        numbers[at["rows"]] = part.rows
+        columns = numbers[at["columns"]].reshape(-1, len(_ABSENT))
+        columns[:, 0] += first * columns[:, 1]
+        for name, output in self.outputs.items():
+            numbers[at[name]] = 0 if silent else numbers[at[name]] + first * output.strides[0]
+        if silent:
+            part.outputs, numbers[at["before"]], numbers[at["after"]] = {}, 0, 0
+        part._adopt_numbers(numbers)
+        return part
 
     def cancel(self) -> None:
         """Ask kernels that are still running on other threads to stop."""
-        self.values[self._at["cancelled"]] = self.is_cancelled = True
+        self.values[self._at["cancelled"]] = 1
 
-    def rough_time(self, row: int) -> float:
-        """A row's time in nanoseconds, to float64's precision."""
-        assert self._times is not None
-        return float(self._times[row : row + 1].astype(np.float64).item()) * self._tick
+    @property
+    def is_cancelled(self) -> bool:
+        return bool(self._numbers[self._at["cancelled"].start])
+
+    @property
+    def is_done(self) -> bool:
+        return bool(self._numbers[self._at["done"].start])
+
+    def run_all(self, calls: Sequence[Callable[[], Result]], cost: float) -> list[Result]:
+        """Make calls that work on these rows. All have stopped before an exception leaves."""
+        return run_all(calls, cost, self.cancel)
 
 
-def jobs_of(plan: Plan, batch: Batch, outputs: Mapping[str, Floats]) -> Iterator[Job]:
+def jobs_of(
+    plan: Plan, batch: Batch, outputs: Mapping[str, Floats], slots: Slots = NO_SLOTS
+) -> Iterator[Job]:
     """The whole batch as one job or, where columns need converting, a block at a time."""
     length = batch.rows
     pieces = (*batch.features, batch.y, batch.weights, batch.times)
     if not all(piece is None or piece.is_direct for piece in pieces):
         window = plan.options.window if isinstance(plan.options.window, int) else 0
-        length = max(_CONVERTED_VALUES // plan.m, 16 * plan.m, 8 * window)
+        length = max(sizes.CONVERTED_VALUES // plan.m, 16 * plan.m, 8 * window)
     for start in range(0, batch.rows, length or 1):
-        yield Job(plan, batch, outputs, start, min(start + length, batch.rows))
+        yield Job(plan, batch, outputs, slots, start, min(start + length, batch.rows))

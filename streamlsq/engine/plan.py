@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from streamlsq.inputs.cells import exact_ratio
 from streamlsq.inputs.schema import Schema
+from streamlsq.jit.compiler import Driver
 from streamlsq.jit.layout import INTEGER, Shape
 from streamlsq.jit.objects import KNOWN_OBJECTS
 from streamlsq.jit.spec import WIDEST_CONSTANT, Spec
+from streamlsq.kernels.stages.abilities import abilities_of
 from streamlsq.kernels.stages.diagnostics import WAITING_ROWS
 from streamlsq.kernels.state import ROW, RULES, STATE, TALLY, WORK
 from streamlsq.options import Options
@@ -59,20 +61,29 @@ class Plan:
         self.min_position = self.span if must_fill else 0
         self.is_line = self.m == 2 and options.degree == 1
         self.is_adjusted = options.ridge > 0 or not options.fit_intercept
-        # A lean kernel finds a missing x by its effect on the terms, so there must be some.
-        self.can_be_lean = not self.is_adjusted and self.m > 1
+        self.abilities = abilities_of(options)
         self.stride = self.m + 4
         self.warm_up = max(64, 10 * len(self.names))
         self.x_limit = self.y_limit = 1e50 if options.diagnostics else 1e100
         if options.degree > 1:
             self.x_limit **= 1 / options.degree
         self.rules = np.zeros(RULES.size(shape))
+        self._linked: set[str] = set()
         for name, value in self._rules().items():
             self.set_rule(self.rules, name, value)
 
     def set_rule(self, rules: Floats, name: str, value: Any) -> None:
         is_integer = RULES.kinds.get(name, INTEGER) == INTEGER
         (rules.view(np.int64) if is_integer else rules)[RULES.places(self.shape)[name]] = value
+
+    def link(self, name: str, kernel: Driver) -> None:
+        """Let compiled calls reach a kernel for this spec, by its name in `COMMON`."""
+        if not self.is_linked(name):
+            self.set_rule(self.rules, name, kernel.address(self.spec))
+            self._linked.add(name)
+
+    def is_linked(self, name: str) -> bool:
+        return name in self._linked
 
     def _rules(self) -> dict[str, Any]:
         options, kinds = self.options, self.schema.kinds
@@ -102,6 +113,7 @@ class Plan:
             # Rounding left by a departed row grows with its distance to the power 2·degree,
             # and features that drift together magnify it.
             "reuse": 0.5 if len(kinds) > 1 else 4 / max(options.degree, 2) ** 2,
+            "most_rows": self.most_rows,
             "stride": self.stride,
             "rate": rate,
             "rate_is_time": isinstance(options.halflife, str),
@@ -119,7 +131,6 @@ class Plan:
             "per_unit": exact_ratio(1, UNITS[options.time_unit]),
             "is_line": self.is_line,
             "single_row.before": 1,
-            "single_row.after": 1,
             **{name: id(known) for name, known in KNOWN_OBJECTS.items()},
         }
 

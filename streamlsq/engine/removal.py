@@ -1,14 +1,17 @@
 """Take a row back from a growing fit, unless that would cancel too many digits."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from streamlsq.engine.feeding import stage
 from streamlsq.engine.plan import Floats
+from streamlsq.engine.store import Store
 from streamlsq.engine.table import Table
-from streamlsq.inputs.row import Row
+from streamlsq.inputs.row import Row, read_row
+from streamlsq.inputs.schema import shaped
 from streamlsq.kernels.algebra.rank import ROUNDING
+from streamlsq.kernels.stages.abilities import Can, stages_without
 from streamlsq.kernels.whole_states import take_back
 
 _LEAST_LEFT = 1e-8  # of a sum's greatest value: half of float64's digits
@@ -18,7 +21,7 @@ def _sums(table: Table) -> Floats:
     return np.append(table.value("tally.factor.pivots"), table.value("tally.factor.weight"))
 
 
-def remove(table: Table, row: Row, peaks: Floats | None) -> Floats | None:
+def _take_out(table: Table, row: Row, peaks: Floats | None) -> Floats | None:
     """`peaks` are the pivots' and the weight's greatest values at earlier removals, so that
     small losses cannot add up unseen. Returns their new values. An error spoils the table."""
     plan, m = table.plan, table.plan.m
@@ -33,7 +36,7 @@ def remove(table: Table, row: Row, peaks: Floats | None) -> Floats | None:
     packed = table.value("tally.factor.upper")
     spread = table.value("tally.factor.pivots") @ table.upper() ** 2
     noise = ROUNDING * (left + 1) * spread
-    stage(table, row)
+    table.stage(row)
     take_back[plan.spec](table.buffers)
     table.field("log_weight")[:] -= math.log(row.weight)
 
@@ -55,3 +58,17 @@ def remove(table: Table, row: Row, peaks: Floats | None) -> Floats | None:
     table.value("tally.factor.pivots")[vanished] = 0
     packed[vanished[np.triu_indices(m, 1)[0]]] = 0
     return np.where(must_vanish, 0, peaks)
+
+
+def remove_row(store: Store, x: Any, y: Any, weight: Any) -> None:
+    def edit(table: Table) -> None:
+        plan = table.plan
+        if Can.TAKE_OUT not in plan.abilities:
+            raise ValueError(f"remove needs a fit with no {stages_without(Can.TAKE_OUT)}")
+        row = read_row(plan.options, shaped(plan.schema), x, y, weight, math.nan)
+        draft = table.conformed(shaped(plan.schema) or row.schema).copy()
+        draft.removal_peaks = _take_out(draft, row, draft.removal_peaks)
+        draft.forget_latest()
+        store.commit(draft)
+
+    store.change(edit)

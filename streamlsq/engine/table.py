@@ -1,16 +1,20 @@
 """The buffers behind one fit or many: a state in each slot, and the rows in their rings."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from streamlsq.engine.plan import Floats, Plan, Slots, plan_for
+from streamlsq.inputs.row import Row
 from streamlsq.inputs.schema import Schema, shaped
 from streamlsq.kernels.whole_states import add_states
 
 FIRST_SLOT = np.zeros(1, np.int64)
 NO_SLOTS = np.zeros(0, np.int64)
 NOTHING = np.zeros(0)
+
+_GROWTH = 1.125  # small, as a million keys' states are most of the memory
 
 
 def _positions_within(counts: Slots) -> Slots:
@@ -20,6 +24,10 @@ def _positions_within(counts: Slots) -> Slots:
 
 class Table:
     """`buffers` is what kernels take. Every array in it is flat, contiguous float64."""
+
+    # Of a single fit: the latest score where `work` has no memo, and what `remove` has seen.
+    zscore = math.nan
+    removal_peaks: Floats | None = None
 
     def __init__(self, plan: Plan, states: Floats, work: Floats | None = None) -> None:
         self.plan, self.states = plan, states
@@ -49,27 +57,62 @@ class Table:
         upper[np.triu_indices(self.plan.m, 1)] = self.value("tally.factor.upper")
         return upper
 
-    def sharing_rows(self, states: Floats) -> "Table":
-        """A table of copies of these states, whose rings are this table's own."""
-        table = Table(self.plan, states)
-        table.rows, table.checkpoints, table.rows_used = self.rows, self.checkpoints, self.rows_used
+    def stage(self, row: Row) -> None:
+        """Write a row to the scratch space."""
+        at, (highs, lows, _) = self.plan.work, zip(*row.cells, strict=True)
+        self.work[at["row"].start : at["row.low"].stop] = (
+            row.weight,
+            0.0,
+            *row.time[:2],
+            *highs,
+            *lows,
+        )
+
+    def overwrite(self, slots: Slots, states: Floats) -> None:
+        if len(slots):
+            self.states[slots] = states
+            self.work[self.plan.work["solved"]] = 0
+
+    def forget_latest(self) -> None:
+        """For a change after which no row is the latest."""
+        self.zscore = math.nan
+        self.work[[self.plan.work["solved"], self.plan.work["remembers"]]] = 0
+
+    def snapshot(self) -> "Table":
+        """A copy of a single fit's state, made in one step, without the rows in its ring."""
+        return Table(self.plan, np.frombuffer(bytearray(self.states.data)).reshape(1, -1))
+
+    def successor(self) -> "Table":
+        """A table of the same buffers, which can be given others without affecting this one."""
+        table = object.__new__(Table)
+        vars(table).update(vars(self))
         return table
 
     def conformed(self, schema: Schema) -> "Table":
-        """As `sharing_rows` of every state, for what more has been learnt about the columns."""
+        """This table or, where more has been learnt about the columns, a copy that knows it."""
         old = self.plan
-        plan = old if schema == old.schema else plan_for(old.options, schema, old.is_filter)
+        if schema == old.schema:
+            return self
+        plan = plan_for(old.options, schema, old.is_filter)
         if shaped(old.schema):
-            table = self.sharing_rows(self.states.copy())
-            table.plan = plan
+            table = self.copy()
+            table.plan, table.work[plan.work["solved"]] = plan, 0
             return table
         table = Table.empty(plan, len(self.states))
         for name in ("clock", "clock_low"):
             table.field(name)[:] = self.field(name)
         return table
 
+    def extended(self, count: int) -> "Table":
+        """A successor with at least so many slots."""
+        table, size = self.successor(), len(self.states)
+        more = max(count - size, int(size * (_GROWTH - 1)))
+        table.states = np.concatenate((self.states, self.plan.empty_states(more)))
+        return table
+
     def copy(self) -> "Table":
-        table = self.sharing_rows(self.states.copy())
+        table = self.successor()
+        table.states, table.work = self.states.copy(), self.work.copy()
         if self.plan.spec.has_ring:
             table.rows, table.checkpoints = self.rows.copy(), self.checkpoints.copy()
         return table
@@ -82,41 +125,60 @@ class Table:
             table.house(np.arange(len(slots)), *self.held_rows(slots))
         return table
 
-    def assign(self, slots: Slots, source: "Table") -> None:
-        """Overwrite some slots with all of `source`."""
-        states = source.states
-        if self.plan.spec.has_ring and source.rows is not self.rows:
-            rows, held = source.held_rows(np.arange(len(slots)))
-            states = states.copy()
-            self._place(states, rows, held, held)
-        self.states[slots] = states
+    def adopted(self, source: "Table") -> Floats:
+        """The states of `source` as this table would hold them, their rings in its unused space."""
+        if not self.plan.spec.has_ring:
+            return source.states
+        states, (rows, held) = source.states.copy(), source.held_rows(np.arange(len(source.states)))
+        self._place(states, rows, held, held)
+        return states
 
     def held_rows(self, slots: Slots) -> tuple[Floats, Slots]:
-        """The rows of these slots' rings, in order, and how many each has."""
+        """The rows of these slots' rings, oldest first, and how many each has."""
         base, capacity, head, held = self.field("ring")[slots].astype(np.int64).T
+        every_row = self.rows.reshape(-1, self.plan.row_size)
         if len(slots) == 1:  # two slices are far quicker than an index for each row
-            ring = self.rows.reshape(-1, self.plan.row_size)[base[0] : base[0] + capacity[0]]
+            ring = every_row[base[0] : base[0] + capacity[0]]
             older = ring[head[0] : head[0] + held[0]]
-            return np.concatenate((older, ring[: held[0] - len(older)])), held
-        places = np.repeat(head, held) + _positions_within(held)
-        places = places % np.repeat(capacity, held) + np.repeat(base, held)
-        return self.rows.reshape(-1, self.plan.row_size).take(places, axis=0), held
+            rows = np.concatenate((older, ring[: held[0] - len(older)]))
+        else:
+            places = np.repeat(head, held) + _positions_within(held)
+            rows = every_row.take(places % np.repeat(capacity, held) + np.repeat(base, held), 0)
+        if self.plan.spec.windowed and self.field("window.heaped")[slots].any():
+            rows = self._oldest_first(rows, np.repeat(np.arange(len(slots)), held))
+        return rows, held
 
-    def house(self, slots: Slots, rows: Floats, held: Slots, wanted: Slots | None = None) -> None:
-        """Give these slots new rings that hold `rows`, with room for `wanted` rows each."""
+    def _oldest_first(self, rows: Floats, owners: Slots) -> Floats:
+        at = self.plan.row
+        keys: list[Any] = [owners]
+        if isinstance(self.plan.options.window, str):
+            high = rows[:, at["time"]] + rows[:, at["time_low"]]
+            low = rows[:, at["time_low"]] - (high - rows[:, at["time"]])
+            keys = [rows[:, at["position"]], low, high, owners]
+        return rows[np.lexsort(keys)]
+
+    def house(self, slots: Slots, rows: Floats, held: Slots) -> None:
+        """Give these slots new rings that hold `rows`."""
         states = self.states[slots]
-        self._place(states, rows, held, held if wanted is None else wanted)
+        self._place(states, rows, held, held)
         self.states[slots] = states
 
-    def reserve(self, slots: Slots, incoming: Any) -> None:
-        """Make room for so many more rows in each of these slots' rings."""
+    def rehoused(self, slots: Slots, incoming: Any) -> tuple[Slots, Floats]:
+        """The slots whose rings lack room for so many more rows, and states for them that
+        have it. The new rings lie in unused space, and the slots are not yet changed."""
         _, capacity, _, held = self.field("ring")[slots].T
         wanted = np.maximum(np.minimum(held + incoming, self.plan.most_rows), held)
         short = wanted + 2 > capacity
-        if short.any():
+        slots, states = slots[short], self.states[slots[short]]
+        if len(slots):
             doubled = np.minimum(2 * capacity, self.plan.most_rows)
             wanted = np.maximum(wanted, doubled)[short].astype(np.int64)
-            self.house(slots[short], *self.held_rows(slots[short]), wanted)
+            self._place(states, *self.held_rows(slots), wanted)
+        return slots, states
+
+    def reserve(self, slots: Slots, incoming: Any) -> None:
+        """Make room for so many more rows in each of these slots' rings."""
+        self.overwrite(*self.rehoused(slots, incoming))
 
     def _place(self, states: Floats, rows: Floats, held: Slots, wanted: Slots) -> None:
         """Put rings in unused space, and point `states`, which are not yet ours, at them."""
@@ -134,7 +196,8 @@ class Table:
         self.rows_used += needed
         states[:, plan.state["ring"]] = np.column_stack((base, capacity, 0 * base, held))
         if plan.spec.windowed:
-            states[:, plan.state["window.cached"]] = 0
+            for name in ("cached", "heaped"):
+                states[:, plan.state[f"window.{name}"]] = 0
 
     def _enlarge(self, needed: int) -> None:
         """Move every ring to larger buffers, which also frees the space of outgrown rings."""
@@ -149,12 +212,9 @@ class Table:
             moved.checkpoints = np.zeros(total // plan.stride * plan.tally_size)
         if len(slots):
             moved._place(moved.states, *self.held_rows(slots), capacity - 2)
-        self.states[slots], self.rows, self.checkpoints = (
-            moved.states,
-            moved.rows,
-            moved.checkpoints,
-        )
-        self.rows_used = moved.rows_used
+        self.states = self.states.copy()  # the old ones may be shared, and go with the old rings
+        self.states[slots] = moved.states
+        self.rows, self.checkpoints, self.rows_used = moved.rows, moved.checkpoints, moved.rows_used
 
     def add(self, slots: Slots, other: "Table") -> None:
         """Let each of these slots go on to see the rows of the next slot in `other`."""
@@ -166,11 +226,6 @@ class Table:
         at, owners = self.plan.row, np.arange(len(slots))
         (first, first_held), (second, second_held) = self.held_rows(slots), other.held_rows(owners)
         second[:, at["position"]] += np.repeat(self.field("position")[slots], second_held)
-        rows = np.concatenate((first, second))
-        keys: list[Any] = [
-            np.concatenate((np.repeat(owners, first_held), np.repeat(owners, second_held)))
-        ]
-        if isinstance(self.plan.options.window, str):
-            high = rows[:, at["time"]] + rows[:, at["time_low"]]
-            keys = [rows[:, at["time_low"]] - (high - rows[:, at["time"]]), high, *keys]
-        self.house(slots, rows[np.lexsort(keys)], first_held + second_held)
+        owned = np.concatenate((np.repeat(owners, first_held), np.repeat(owners, second_held)))
+        rows = self._oldest_first(np.concatenate((first, second)), owned)
+        self.house(slots, rows, first_held + second_held)

@@ -180,7 +180,7 @@ class Driver:
         return self._entry_points.setdefault(spec, result.entry_point)
 
     def address(self, spec: Spec) -> int:
-        """Where C code can call a driver that holds the GIL."""
+        """Where `call_at` can reach the driver. Called there, it never releases the GIL."""
         self[spec]
         result = self._results[spec]
         return int(result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name))
@@ -195,7 +195,7 @@ class Driver:
             nogil=not self._holds_gil,
             fastmath={"contract"},
             error_model="numpy",
-            no_cfunc_wrapper=not self._holds_gil,
+            no_cfunc_wrapper=False,
             no_rewrites=True,
             _nrt=False,
         )

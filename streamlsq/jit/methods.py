@@ -1,20 +1,21 @@
-"""Put a compiled driver in a class as a built-in method or property.
+"""Put compiled drivers in a class as built-in methods and properties.
 
 A Python method that only forwards to a kernel costs three times as much as the kernel's row.
 """
 
 import ctypes
 import inspect
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from streamlsq.jit.compiler import Driver
 from streamlsq.jit.spec import Spec
+from streamlsq.threads import HAS_GIL
+
+Class = TypeVar("Class", bound=type)
 
 _FASTCALL_WITH_KEYWORDS = 0x0080 | 0x0002
 _TEXT, _POINTER = ctypes.c_char_p, ctypes.c_void_p
-
-_keep_forever = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))
 
 
 class _MethodDefinition(ctypes.Structure):
@@ -27,7 +28,7 @@ class _PropertyDefinition(ctypes.Structure):
         ("getter", _POINTER),
         ("setter", _POINTER),
         ("doc", _TEXT),
-        ("closure", _POINTER),
+        ("closure", ctypes.py_object),
     )
 
 
@@ -39,26 +40,27 @@ class _StandIn:
 
     _constructor: str
 
-    def __init__(self, plain: Callable[..., Any], driver: Driver) -> None:
-        self._plain, self._driver = plain, driver
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._owner, self._name = owner, name
+    def __init__(self, owner: type, name: str, plain: Any, driver: Driver) -> None:
+        self._owner, self._name, self._plain, self._driver = owner, name, plain, driver
 
     def _definition(self, address: int) -> ctypes.Structure:
         raise NotImplementedError
 
-    def _swap_in(self) -> Any:
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        if instance is None:
+            return self._plain
         definition = self._definition(self._driver.address(Spec()))
-        _keep_forever(definition)  # bound methods point to it even while Python shuts down
+        keep_forever = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))
+        keep_forever(definition)  # bound methods point to it even while Python shuts down
         signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, _POINTER)
         construct = signature((self._constructor, ctypes.pythonapi))
         descriptor = construct(self._owner, ctypes.addressof(definition))
-        setattr(self._owner, self._name, descriptor)
-        return descriptor
+        if vars(self._owner).get(self._name) is self:  # unless someone has patched the class
+            setattr(self._owner, self._name, descriptor)
+        return descriptor.__get__(instance, owner)
 
 
-class CompiledMethod(_StandIn):
+class _MethodStandIn(_StandIn):
     _constructor = "PyDescr_NewMethod"
 
     def _definition(self, address: int) -> ctypes.Structure:
@@ -69,27 +71,41 @@ class CompiledMethod(_StandIn):
             self._name.encode(), address, _FASTCALL_WITH_KEYWORDS, doc.encode()
         )
 
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self._plain if instance is None else self._swap_in().__get__(instance, owner)
 
-
-class CompiledProperty(_StandIn):
-    """It waits for many reads, so that a program that reads once compiles nothing for it."""
-
+class _PropertyStandIn(_StandIn):
     _constructor = "PyDescr_NewGetSet"
-    _reads_to_wait = 1000
+    number = 0
 
     def _definition(self, address: int) -> ctypes.Structure:
-        doc = inspect.getdoc(self._plain) or ""
-        return _PropertyDefinition(self._name.encode(), address, None, doc.encode(), None)
-
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        if instance is None:
-            return property(self._plain)
-        self._reads_to_wait -= 1
-        if self._reads_to_wait < 0:
-            self._swap_in()
-        return self._plain(instance)
+        doc, closure = inspect.getdoc(self._plain) or "", (self.number, self._plain.fget)
+        return _PropertyDefinition(self._name.encode(), address, None, doc.encode(), closure)
 
     def __set__(self, instance: object, value: object) -> None:
-        raise AttributeError(f"{self._name} is read-only")
+        raise AttributeError(f"attribute {self._name!r} is not writable")
+
+
+def with_compiled_calls(
+    methods: Mapping[str, Driver], getter: Driver | None = None, properties: Sequence[str] = ()
+) -> Callable[[Class], Class]:
+    """Put drivers before those of these methods and properties that a class has.
+
+    A method's driver falls back on ``_plain_<name>``. `getter` serves every property: it gets
+    a tuple of the property's place in `properties` and its plain function. Such drivers rely
+    on the GIL to keep other threads out, so without one the class stays as it is.
+    """
+
+    def decorate(owner: Class) -> Class:
+        if not HAS_GIL:
+            return owner
+        for name, driver in methods.items():
+            plain = getattr(owner, name)
+            setattr(owner, f"_plain_{name}", plain)
+            setattr(owner, name, _MethodStandIn(owner, name, plain, driver))
+        for number, name in enumerate(properties):
+            if getter and hasattr(owner, name):
+                stand_in = _PropertyStandIn(owner, name, getattr(owner, name), getter)
+                stand_in.number = number
+                setattr(owner, name, stand_in)
+        return owner
+
+    return decorate

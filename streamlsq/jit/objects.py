@@ -37,6 +37,7 @@ KNOWN_OBJECTS = {
     "float_type": float,
     "float64_type": np.float64,
     "int_type": int,
+    "str_type": str,
     "list_type": list,
     "tuple_type": tuple,
     "dict_type": dict,
@@ -231,6 +232,11 @@ def object_at(builder: Any, address: Any) -> Any:
     return builder.inttoptr(address, _BYTES)
 
 
+@_reader(ObjectType(Spec()))
+def buffers_at(builder: Any, address: Any) -> Any:
+    return builder.inttoptr(address, _BYTES)
+
+
 @_reader(ObjectType())
 def new_float(builder: Any, value: Any) -> Any:
     return _call_python(builder, "PyFloat_FromDouble", _BYTES, value)
@@ -256,6 +262,19 @@ def release(builder: Any, owner: Any) -> Any:
     return _BYTES(None)
 
 
+def has_exception() -> bool:
+    raise TypeError("only kernels can call this")
+
+
+builtin(
+    has_exception,
+    types.boolean,
+    lambda context, builder, *_: cgutils.is_not_null(
+        builder, _call_python(builder, "PyErr_Occurred", _BYTES)
+    ),
+)
+
+
 @_reader(SpanType(1))
 def values_of(builder: Any, array: Any) -> Any:
     """A contiguous float64 array's entries."""
@@ -276,13 +295,6 @@ def forwarder(method_name: str) -> Any:
         return builder.load(result)
 
     return _reader(ObjectType(), ObjectType(), types.int64, ObjectType())(forward)
-
-
-@_reader(types.boolean, ObjectType(Spec()), types.int64, *[ObjectType()] * 4)
-def call_feeder(builder: Any, address: Any, *args: Any) -> Any:
-    """Call the `feed_one` at this address."""
-    signature = ir.FunctionType(ir.IntType(1), [arg.type for arg in args])
-    return builder.call(builder.inttoptr(address, signature.as_pointer()), args)
 
 
 def _index_address(builder: Any, indexes: Any, index: Any) -> Any:

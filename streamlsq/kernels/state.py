@@ -14,11 +14,12 @@ from streamlsq.jit.layout import (
 from streamlsq.jit.memory import viewer
 from streamlsq.jit.objects import KNOWN_OBJECTS, first_record
 from streamlsq.jit.spec import Spec
+from streamlsq.kernels.fields import OUTPUTS
 
 RECENT_ERRORS = 64
 
-# A table's buffers, in order.
-RULES_BUFFER, STATES_BUFFER, WORK_BUFFER, ROWS_BUFFER, CHECKPOINTS_BUFFER = range(5)
+# A table's buffers, in order. A group's open buffers end with its dict of slots by key.
+RULES_BUFFER, STATES_BUFFER, WORK_BUFFER, ROWS_BUFFER, CHECKPOINTS_BUFFER, SLOTS_BY_KEY = range(6)
 
 
 def _per_column(shape: Shape) -> Any:
@@ -79,6 +80,10 @@ WINDOW = Layout(
     front=COUNT,  # how many of the oldest rows the checkpoints are for
     cached=COUNT,  # whether the checkpoints exist
     back=COUNT,  # how many of the later rows the add-only tally has caught up with
+    heaped=COUNT,  # whether the ring is a heap by time, and not sorted
+    front_edge=REAL,  # while it is, the time of the newest of the `front` rows
+    front_edge_low=REAL,
+    paid_until=REAL,  # the position by which the sorting of late rows is paid for
     tail=REAL,  # in lanes, the input row that is next to leave
 )
 
@@ -125,27 +130,38 @@ COLUMN = ConstantLayout(
 ABSENT, FLOAT64, FLOAT32, INT64, UINT64, TICKS = range(6)  # TICKS: int64 whose least value is NaT
 WEIGHT_COLUMN, TIME_COLUMN, FIRST_FEATURE_COLUMN = range(3)
 
-BEFORE_ROW = ("forecast", "error", "deviation", "dof")
-AFTER_ROW = ("params", "stderr", "sigma", "r2", "n", "fitted")
 
 # A batch: where its rows are, and where each wanted result goes (0 if it is not wanted).
-JOB = ConstantLayout(
-    "job",
+JOB_HEAD = ConstantLayout(
+    "job_head",
     rows=INTEGER,
     cancelled=lambda shape: 1,  # another thread sets it
+    done=lambda shape: 1,  # `feed_in_place` does
     in_seconds=INTEGER,  # whether times are numbers of seconds, not ticks
     row_major=INTEGER,  # whether each row's features are a vector or more of adjacent doubles
-    before=INTEGER,  # whether anything in BEFORE_ROW is wanted
+    before=INTEGER,  # whether any output from before the row is wanted
     after=INTEGER,
-    **dict.fromkeys(BEFORE_ROW + AFTER_ROW, INTEGER),
-    columns=lambda shape: COLUMN.size(shape) * (shape.features + 3),
+    **dict.fromkeys(OUTPUTS, INTEGER),
+)
+JOB = ConstantLayout(
+    "job", **JOB_HEAD.kinds, columns=lambda shape: COLUMN.size(shape) * (shape.features + 3)
+)
+
+# What opens the rules. It lies alike for every spec, so one kernel can read any fit's.
+COMMON = ConstantLayout(
+    "common",
+    width=INTEGER,  # m; it must come first
+    **dict.fromkeys(KNOWN_OBJECTS, INTEGER),
+    is_line=INTEGER,
+    # The addresses of this spec's kernels, each 0 until it is compiled.
+    feed_one=INTEGER,
+    predict_one=INTEGER,
 )
 
 RULES = ConstantLayout(
     "rules",
     Spec._fields[2:],
-    width=INTEGER,  # m; it must come first
-    **dict.fromkeys(KNOWN_OBJECTS, INTEGER),
+    **COMMON.kinds,
     intercept=INTEGER,
     ridge=REAL,
     adjusted=INTEGER,  # whether the factor to solve differs from the one that is kept
@@ -161,6 +177,7 @@ RULES = ConstantLayout(
     span=REAL,  # the window, in rows or nanoseconds
     span_is_time=INTEGER,
     reuse=REAL,  # a tally's term lasts until so many windows' worth of rows have left it
+    most_rows=REAL,  # that a ring comes to hold
     stride=INTEGER,  # rows between checkpoints
     rate=REAL,  # half-lives per row or nanosecond
     rate_is_time=INTEGER,
@@ -176,26 +193,24 @@ RULES = ConstantLayout(
     timestamps=INTEGER,  # how many features are
     is_timestamp=lambda shape: shape.features,
     per_unit=lambda shape: 2,  # a nanosecond in the time unit, as two doubles
-    is_line=INTEGER,
     single_row=JOB,
 )
 
-# What opens the scratch space. It lies alike for every spec, so one kernel can read any fit's.
+# What opens the scratch space, likewise alike for every spec.
 HEADING = Layout(
     "heading",
-    open=REAL,  # 0 while another thread is feeding, or once the table is replaced
     solved=COUNT,  # 1 + the slot whose solution is here, or 0
     error=REAL,
-    feeder=COUNT,  # the address of `feed_one` for this spec, once it is compiled
+    value=REAL,  # what `predict_one` found
     params=_per_column,  # intercept first, even where it is fixed at 0
 )
-OPEN_AT, SOLVED_AT, ERROR_AT, FEEDER_AT = range(4)
 
 WORK = Layout(
     "work",
     ("windowed",),
     **HEADING.kinds,
     fault=REAL,
+    abandoned=COUNT,  # another thread sets it, to end a long rebuild of a draft
     doubts=COUNT,  # whether a lean kernel has met something that it presumes away
     spacing=COUNT,  # rows from one lane to the next
     retraced=COUNT,  # steps that lanes have spent on rebuilding windows
@@ -232,7 +247,7 @@ WORK = Layout(
     memo=STATE,
 )
 
-rules_of = first_record(RULES)
+rules_of, common_of = first_record(RULES), first_record(COMMON)
 column_at, job_at, row_at = viewer(COLUMN), viewer(JOB), viewer(ROW)
 state_at, tally_at, work_at = viewer(STATE), viewer(TALLY), viewer(WORK)
-heading_at = viewer(HEADING)
+heading_at, job_head_at = viewer(HEADING), viewer(JOB_HEAD)

@@ -11,16 +11,16 @@ from streamlsq.kernels.algebra.inference import assess
 from streamlsq.kernels.algebra.solve import solve
 from streamlsq.kernels.algebra.tally import observe
 from streamlsq.kernels.batch.emit import emit_fit, emit_forecast
-from streamlsq.kernels.stages.admission import NO_ROOM, admit
+from streamlsq.kernels.stages.admission import admit
 from streamlsq.kernels.stages.diagnostics import WAITING_ROWS, fold
 from streamlsq.kernels.stages.huber import reweight, warm_up
-from streamlsq.kernels.stages.ring import hold, holds_rows
+from streamlsq.kernels.stages.ring import has_room
+from streamlsq.kernels.stages.ring_order import hold
 from streamlsq.kernels.stages.window import evict_from_ring, raise_peaks
 from streamlsq.kernels.stages.window_in_lanes import evict_from_input
 from streamlsq.kernels.state import (
     STATES_BUFFER,
     WORK_BUFFER,
-    heading_at,
     rules_of,
     work_at,
 )
@@ -31,13 +31,6 @@ def open_table(table: Buffers) -> tuple[Record, Span, Record]:
     """A table's rules, states and scratch space."""
     rules = rules_of(table)
     return rules, buffer_at(table, STATES_BUFFER), work_at(rules, buffer_at(table, WORK_BUFFER), 0)
-
-
-@part()
-def open_heading(table: Buffers) -> tuple[Record, Record]:
-    """A table's rules and heading, whatever its spec."""
-    rules = rules_of(table)
-    return rules, heading_at(rules, buffer_at(table, WORK_BUFFER), 0)
 
 
 def _evict_in_lanes(
@@ -86,10 +79,7 @@ def step(
     """Pass `work.row` through the fit. A refused row changes nothing and returns False."""
     row, tally = work.row, state.tally
     given_weight = row.weight
-    if holds_rows(rules, state) and state.ring.held + 1 >= state.ring.capacity:
-        work.fault = NO_ROOM
-        return False
-    if not admit(rules, state, row, work):
+    if not (has_room(rules, state, work) and admit(rules, state, row, work)):
         return False
     if rules.span_is_time:
         evict(rules, table, job, state, work)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from streamlsq.engine.reading import Reading
+from streamlsq.engine.solutions import Reading
 from streamlsq.engine.table import Table
 from streamlsq.inputs.cells import Cell, read_cell
 from streamlsq.inputs.schema import Schema

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlsq.engine.reading import expectations
+from streamlsq.engine.solutions import expectations
 from streamlsq.engine.table import Table
 from streamlsq.inputs.arrays import Columns
 from streamlsq.inputs.batch import Batch, read_column

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamlsq.engine.plan import Floats
-from streamlsq.engine.reading import Reading
+from streamlsq.engine.solutions import Reading
 from streamlsq.engine.table import Table
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlsq.engine.reading import Reading
+from streamlsq.engine.solutions import Reading
 from streamlsq.engine.table import Table
 from streamlsq.inputs.keys import Key
 from streamlsq.results.track import flat_columns

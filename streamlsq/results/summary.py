@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamlsq.engine.plan import Floats
-from streamlsq.engine.reading import Reading
+from streamlsq.engine.solutions import Reading
 from streamlsq.engine.table import FIRST_SLOT, Table
 from streamlsq.results import report
 from streamlsq.results.moments import effective_rows, frozen

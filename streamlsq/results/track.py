@@ -5,36 +5,31 @@ from typing import Any
 
 import numpy as np
 
-from streamlsq.engine.plan import Floats, Plan
+from streamlsq.engine.changes import Fed
+from streamlsq.engine.plan import Floats
 from streamlsq.extras import require
+from streamlsq.kernels.fields import FIELDS, OUTPUTS
 from streamlsq.results.student import quantiles, zscores
 
 DEFAULT_FIELDS = ("params", "forecast")
 
-# Each field, and the kernel outputs that it is made from.
-FIELDS = {
-    **dict.fromkeys(("params", "coef", "intercept", "slope"), ("params",)),
-    **{name: (name,) for name in ("stderr", "sigma", "r2", "n", "fitted", "forecast", "error")},
-    **dict.fromkeys(("low", "high"), ("forecast", "deviation", "dof")),
-    "zscore": ("error", "deviation", "dof"),
-}
+_FILTER_FIELDS = [
+    name for name, parts in FIELDS.items() if all(OUTPUTS[part].is_for_filters for part in parts)
+]
 _LEVEL = 0.95
 _CACHED_ROWS = 2**14
 
 
-def checked_fields(fields: str | Iterable[str]) -> tuple[str, ...]:
+def checked_fields(fields: str | Iterable[str], *, for_filter: bool = False) -> tuple[str, ...]:
     names = (fields,) if isinstance(fields, str) else tuple(fields)
     for name in names:
         if name not in FIELDS:
             raise ValueError(f"fields has {name!r}, but the choices are {', '.join(FIELDS)}")
+        if for_filter and name not in _FILTER_FIELDS:
+            raise ValueError(
+                f"fields has {name!r}, but RLS offers only {', '.join(_FILTER_FIELDS)}"
+            )
     return tuple(dict.fromkeys("params" if FIELDS[n] == ("params",) else n for n in names))
-
-
-def outputs_for(plan: Plan, fields: tuple[str, ...], rows: int) -> dict[str, Floats]:
-    return {
-        output: np.empty((rows, len(plan.names)) if output in ("params", "stderr") else rows)
-        for output in {output for field in fields for output in FIELDS[field]}
-    }
 
 
 def _derive(fields: tuple[str, ...], outputs: dict[str, Floats], rows: int) -> dict[str, Any]:
@@ -96,16 +91,12 @@ class Track:
     _labels: Any
     _has_intercept: bool
 
-    def __init__(
-        self,
-        plan: Plan,
-        fields: tuple[str, ...],
-        outputs: dict[str, Floats],
-        rows: int,
-        labels: Any,
-    ) -> None:
-        values = _derive(fields, outputs, rows)
-        self.__setstate__((plan.options.fit_intercept, labels, rows, values, plan.names))
+    def __init__(self, fed: Fed, fields: tuple[str, ...]) -> None:
+        plan, batch, outputs = fed
+        values = _derive(fields, outputs, batch.rows)
+        self.__setstate__(
+            (plan.options.fit_intercept, batch.labels, batch.rows, values, plan.names)
+        )
 
     def __getstate__(self) -> tuple[Any, ...]:
         return tuple(getattr(self, name) for name in self.__slots__)

@@ -120,8 +120,11 @@ class Saveable:
     def copy(self) -> Self:
         """An independent copy."""
         twin = object.__new__(type(self))
-        twin._restore(self._saved())
+        self._copy_into(twin)
         return twin
+
+    def _copy_into(self, twin: Self) -> None:
+        twin._restore(self._saved())
 
     def __copy__(self) -> Self:
         return self.copy()

@@ -15,7 +15,7 @@ from streamlsq.kernels.stages.clock import (
     judge_time,
     move_clock,
 )
-from streamlsq.kernels.state import job_at, state_at
+from streamlsq.kernels.state import job_at, rules_of, state_at
 from streamlsq.kernels.step import open_table
 
 
@@ -52,27 +52,24 @@ def follow_clock(rules: Record, job: Record, first: int, stop: int, state: Recor
     return float(0.5 * (rules.late_span + earliest))
 
 
-@part()
-def _rows_within(rules: Record, job: Record, row: int, direction: int, most: int) -> int:
-    """How many of `most` punctual rows, on from `row` or back from it, share a window with it."""
-    if not rules.span_is_time:
-        return int(min(rules.span, most))
-    inside, outside = 0, most
+@driver()
+def count_punctual(table: Buffers, batch: Span, scratch: Span) -> int:
+    """How many of a job's first rows are punctual, starting from slot 0's clock."""
+    rules, states, _ = open_table(table)
+    job = job_at(rules, batch, 0)
+    if not is_punctual(rules, clock_of(state_at(rules, states, 0)), load_time(job, 0, 0.0)):
+        return 0
+    return first_unpunctual(rules, job, 1, job.rows, in_lanes(scratch, STRIP)[0])
+
+
+@driver()
+def count_within_span(table: Buffers, batch: Span, row: int, direction: int) -> int:
+    """How many punctual rows, on from `row` or back from it, share a time window with it."""
+    rules = rules_of(table)
+    job = job_at(rules, batch, 0)
+    inside, outside = 0, job.rows - row if direction > 0 else row + 1
     while outside - inside > 1:
         middle = (inside + outside) >> 1
         apart = elapsed(load_time(job, row, 0.0), load_time(job, row + direction * middle, 0.0))
         inside, outside = (middle, outside) if magnitude(apart) < rules.span else (inside, middle)
     return outside
-
-
-@driver()
-def measure_run(table: Buffers, batch: Span, scratch: Span, measures: Span) -> None:
-    """Set `measures` to how many of a job's first rows are punctual in slot 0, and how many of
-    those lie in their first and in their last window."""
-    rules, states, _ = open_table(table)
-    job, clock = job_at(rules, batch, 0), clock_of(state_at(rules, states, 0))
-    rows = 0
-    if is_punctual(rules, clock, load_time(job, 0, 0.0)):
-        rows = first_unpunctual(rules, job, 1, job.rows, in_lanes(scratch, STRIP)[0])
-    measures[0], measures[1] = rows, _rows_within(rules, job, 0, 1, rows)
-    measures[2] = _rows_within(rules, job, rows - 1, -1, rows)

@@ -3,9 +3,11 @@
 from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.memory import Record, Span, prefetch
 from streamlsq.jit.objects import Buffers, Object, array_length, index_at
+from streamlsq.jit.pointers import call_at
 from streamlsq.kernels.batch.loads import load_row
 from streamlsq.kernels.stages.admission import admit
-from streamlsq.kernels.state import job_at, state_at
+from streamlsq.kernels.stages.ring import has_room, holds_rows
+from streamlsq.kernels.state import common_of, job_at, job_head_at, state_at
 from streamlsq.kernels.step import open_table, step
 
 
@@ -16,37 +18,69 @@ def _prefetch_state(state: Record) -> None:
     prefetch(state.tally.factor.upper)
 
 
+UNDO_SIZE = 4
+
+
+@part()
+def _slot_at(slots: Object, index: int) -> int:
+    return int(index_at(slots, index)) if array_length(slots) else 0
+
+
+@part(inline=False)
+def _rehearse(table: Buffers, job: Record, slots: Object, undo: Span) -> bool:
+    """Whether every row would be admitted, and find room. It leaves the states as they were.
+
+    `undo` has `UNDO_SIZE` values for each row, or for just one if there are no `slots`.
+    """
+    rules, states, work = open_table(table)
+    keyed, noted, passes = array_length(slots) > 0, 0, True
+    for index in range(job.rows):
+        state = state_at(rules, states, _slot_at(slots, index))
+        if keyed or not noted:
+            note, noted = undo + UNDO_SIZE * noted, noted + 1
+            note[0], note[1], note[2] = state.clock, state.clock_low, state.skipped
+            note[3] = state.ring.held if holds_rows(rules, state) else 0
+        load_row(rules, job, index, work.row)
+        passes = has_room(rules, state, work) and admit(rules, state, work.row, work)
+        if not passes:
+            break
+        if holds_rows(rules, state):
+            state.ring.held = min(state.ring.held + 1, rules.most_rows)
+    for index in range(noted - 1, -1, -1):
+        state, note = state_at(rules, states, _slot_at(slots, index)), undo + UNDO_SIZE * index
+        state.clock, state.clock_low, state.skipped = note[0], note[1], note[2]
+        if holds_rows(rules, state):
+            state.ring.held = note[3]
+    return passes
+
+
 @driver()
-def feed_rows(table: Buffers, batch: Span, slots: Object, first: int, stop: int) -> int:
+def feed_rows(table: Buffers, batch: Span, slots: Object, first: int, stop: int, undo: Span) -> int:
     """Feed rows one by one, each to its entry in `slots` or, if that is empty, to slot 0.
 
-    Returns the row that was refused, or `stop`.
+    Returns the row that was refused, or `stop`. Given room to `undo` a rehearsal, it feeds
+    all of the job's rows or none.
     """
     rules, states, work = open_table(table)
     job = job_at(rules, batch, 0)
     keyed = array_length(slots) > 0
+    if len(undo) and not _rehearse(table, job, slots, undo):
+        return first
+    if rules.inference:
+        work.solved = 0  # a solution that is at hand has no error bars
     for index in range(first, stop):
-        slot = 0
+        slot = _slot_at(slots, index)
         if keyed:
-            slot = index_at(slots, index)
             _prefetch_state(state_at(rules, states, index_at(slots, min(index + 12, stop - 1))))
-        if index == job.rows - 1 and not keyed:  # leave the fit ready to be read
-            work.remembers = 1
+        work.remembers = index == job.rows - 1 and not keyed  # leave the fit ready to be read
         load_row(rules, job, index, work.row)
         if not step(rules, table, job, index, state_at(rules, states, slot), slot, work):
             return index
     return stop
 
 
-@driver()
-def check_rows(table: Buffers, batch: Span, slots: Object, first: int, stop: int) -> int:
-    """As `feed_rows`, but only admits the rows: for a trial on a copy of the states."""
-    rules, states, work = open_table(table)
-    job = job_at(rules, batch, 0)
-    keyed = array_length(slots) > 0
-    for index in range(first, stop):
-        load_row(rules, job, index, work.row)
-        state = state_at(rules, states, index_at(slots, index) if keyed else 0)
-        if not admit(rules, state, work.row, work):
-            return index
-    return stop
+@driver(holds_gil=True)
+def feed_in_place(table: Buffers, batch: Span, slots: Object, undo: Span, address: int) -> None:
+    """All of a job's rows or none, as one step to other threads, by `feed_rows` at `address`."""
+    job = job_head_at(common_of(table), batch, 0)
+    job.done[0] = call_at(address, table, batch, slots, 0, job.rows, undo) == job.rows

@@ -7,8 +7,6 @@ from streamlsq.jit.objects import (
     Buffers,
     Object,
     argument,
-    call_feeder,
-    first_slot,
     forwarder,
     identity,
     new_float,
@@ -17,66 +15,81 @@ from streamlsq.jit.objects import (
     tuple_item,
     type_identity,
 )
+from streamlsq.jit.pointers import call_at
 from streamlsq.kernels.algebra.forecast import forecast
 from streamlsq.kernels.algebra.solve import publish
+from streamlsq.kernels.calls.gate import heading_of, is_keyed, open_buffers, slot_of
 from streamlsq.kernels.calls.python_values import in_time_units, take_features, take_row
-from streamlsq.kernels.state import state_at
-from streamlsq.kernels.step import open_heading, open_table, solve_and_assess, step
+from streamlsq.kernels.state import common_of, state_at
+from streamlsq.kernels.step import open_table, solve_and_assess, step
 
-call_plain_update = forwarder("_update")
+_plain_update, _plain_predict = forwarder("_plain_update"), forwarder("_plain_predict")
 
 
 @driver(holds_gil=True)
-def feed_one(table: Buffers, slot: int, x: Object, y: Object, weight: Object, time: Object) -> bool:
-    """Learn a row, leaving its forecast error in `work.error`; or decline, changing nothing.
+def feed_one(table: Buffers, slot: int, x: Object, y: Object, weight: Object, time: Object) -> int:
+    """Learn a row, leaving its forecast error in `work.error`; or return 0, changing nothing.
 
     With `table` itself as x, the row is the one that Python has written to `work.row`.
     """
     rules, states, work = open_table(table)
-    if identity(x) != identity(table) and not (
-        work.open and take_row(rules, x, y, weight, time, work.row)
-    ):
-        return False
+    if identity(x) != identity(table) and not take_row(rules, x, y, weight, time, work.row):
+        return 0
     in_time_units(rules, work.row)
-    work.remembers = 1
-    return step(rules, table, rules.single_row, 0, state_at(rules, states, slot), slot, work)
+    remembered, work.remembers = work.remembers, 0 if is_keyed(table) else 1
+    if step(rules, table, rules.single_row, 0, state_at(rules, states, slot), slot, work):
+        return 1
+    work.remembers = remembered
+    return 0
 
 
 @driver(holds_gil=True)
 def update_method(fit: Object, arguments: Object, count: int, keywords: Object) -> Any:
-    """``fit.update`` as CPython calls it. It reads only what lies alike for every spec."""
-    table = first_slot(fit)
-    if count != 2 or not identity(table):
-        return call_plain_update(fit, arguments, count, keywords)
-    rules, heading = open_heading(table)
-    weight, time, known = object_at(rules.one), object_at(rules.none), heading.feeder > 0
-    for index in range(sequence_length(keywords) if identity(keywords) else 0):
-        name = identity(tuple_item(keywords, index))
-        if name == rules.weight_name:
-            weight = argument(arguments, 2 + index)
-        elif name == rules.time_name:
-            time = argument(arguments, 2 + index)
-        else:
-            known = False
-    x, y = argument(arguments, 0), argument(arguments, 1)
-    if known and call_feeder(heading.feeder, table, 0, x, y, weight, time):
-        return new_float(heading.error)
-    return call_plain_update(fit, arguments, count, keywords)
+    """``fit.update``, of a single fit or a group, as CPython calls it."""
+    table = open_buffers(fit)
+    first = int(is_keyed(table)) if identity(table) else 0
+    if identity(table) and count == first + 2:
+        common, slot = common_of(table), slot_of(table, argument(arguments, 0)) if first else 0
+        weight, time = object_at(common.one), object_at(common.none)
+        known = common.feed_one != 0 and slot >= 0
+        for index in range(sequence_length(keywords) if identity(keywords) else 0):
+            name = identity(tuple_item(keywords, index))
+            if name == common.weight_name:
+                weight = argument(arguments, count + index)
+            elif name == common.time_name:
+                time = argument(arguments, count + index)
+            else:
+                known = False
+        x, y = argument(arguments, first), argument(arguments, first + 1)
+        if known and call_at(common.feed_one, table, slot, x, y, weight, time):
+            return new_float(heading_of(table).error)
+    return _plain_update(fit, arguments, count, keywords)
 
 
 @driver(holds_gil=True)
-def predict_one(table: Buffers, x: Object) -> float | None:
-    """The value of slot 0's fit at x, or None if x is not plain."""
+def predict_one(table: Buffers, x: Object) -> int:
+    """Leave the value of slot 0's fit at x in `work.value`; or return 0 if x is not plain."""
     rules, states, work = open_table(table)
-    state = state_at(rules, states, 0)
-    if not (work.open and take_features(rules, x, work.other_row)):
-        return None
-    kind = type_identity(x)
+    state, kind = state_at(rules, states, 0), type_identity(x)
     if rules.features == 1 and kind in (rules.array_type, rules.list_type, rules.tuple_type):
-        return None  # that is many rows, albeit one
+        return 0  # that is many rows, albeit one
+    if not take_features(rules, x, work.other_row):
+        return 0
     in_time_units(rules, work.other_row)
     if work.solved != 1:
         solve_and_assess(rules, state, work)
         publish(rules, state.tally, work)
         work.solved = 1
-    return float(forecast(rules, state.tally, work.coef, work.other_row, work)[0] + work.unready)
+    work.value = forecast(rules, state.tally, work.coef, work.other_row, work)[0] + work.unready
+    return 1
+
+
+@driver(holds_gil=True)
+def predict_method(fit: Object, arguments: Object, count: int, keywords: Object) -> Any:
+    """``fit.predict`` as CPython calls it."""
+    table = open_buffers(fit)
+    if identity(table) and count == 1 and not identity(keywords):
+        address = common_of(table).predict_one
+        if address and call_at(address, table, argument(arguments, 0)):
+            return new_float(heading_of(table).value)
+    return _plain_predict(fit, arguments, count, keywords)

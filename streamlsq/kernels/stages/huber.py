@@ -8,6 +8,7 @@ from streamlsq.kernels.algebra.arithmetic import fill
 from streamlsq.kernels.algebra.forecast import forecast
 from streamlsq.kernels.algebra.solve import solve
 from streamlsq.kernels.stages.ring import add_held_rows, held_row
+from streamlsq.kernels.stages.ring_order import sort_ring
 from streamlsq.kernels.stages.window import reset_guard
 from streamlsq.kernels.state import RECENT_ERRORS
 
@@ -77,12 +78,13 @@ def _residual_size(rules: Record, state: Record, row: Record, work: Record) -> f
 def _refit(rules: Record, table: Buffers, state: Record, work: Record) -> None:
     """Iteratively reweighted least squares on the held rows, with a MAD scale."""
     ring, robust, held = state.ring, state.robust, state.ring.held
+    sort_ring(rules, table, state)
     change = INFINITY
     for iteration in range(_ITERATIONS + 1):
         fill(state.tally.values, 0.0)
         add_held_rows(rules, table, ring, 0, held, state.tally, work)
         solve(rules, state, work)
-        if change < _SETTLED or iteration == _ITERATIONS:
+        if change < _SETTLED or iteration == _ITERATIONS or work.abandoned:
             break
         for index in range(held):
             work.sizes[index] = _residual_size(

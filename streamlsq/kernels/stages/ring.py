@@ -3,9 +3,8 @@
 from streamlsq.jit.compiler import part
 from streamlsq.jit.memory import Record
 from streamlsq.jit.objects import Buffers, buffer_at
-from streamlsq.kernels.algebra.arithmetic import copy, elapsed
 from streamlsq.kernels.algebra.tally import observe_again
-from streamlsq.kernels.stages.clock import time_of
+from streamlsq.kernels.stages.admission import NO_ROOM
 from streamlsq.kernels.state import ROWS_BUFFER, row_at
 
 
@@ -25,27 +24,12 @@ def holds_rows(rules: Record, state: Record) -> bool:
     return bool((rules.windowed or rules.diagnostics) and not rules.lanes)
 
 
-@part(when=lambda spec: spec.has_ring)
-def hold(rules: Record, table: Buffers, state: Record, row: Record) -> None:
-    """Put an observation in the ring, which a time window keeps in order of time."""
-    if row.weight == 0.0 or not holds_rows(rules, state):
-        return
-    ring = state.ring
-    index = ring.held
-    ring.held = index + 1
-    while rules.span_is_time and index > 0:
-        earlier = held_row(rules, table, ring, index - 1)
-        if elapsed(time_of(earlier), time_of(row)) >= 0.0:
-            break
-        copy(held_row(rules, table, ring, index).values, earlier.values)
-        index -= 1
-        window = state.window
-        if index < window.front + window.back:
-            window.cached = window.cached and index >= window.front
-            window.back = 0
-    if rules.windowed and index < state.window.front:
-        state.window.front += 1
-    copy(held_row(rules, table, ring, index).values, row.values)
+@part()
+def has_room(rules: Record, state: Record, work: Record) -> bool:
+    if holds_rows(rules, state) and state.ring.held + 1 >= state.ring.capacity:
+        work.fault = NO_ROOM
+        return False
+    return True
 
 
 @part(inline=False)
@@ -54,4 +38,6 @@ def add_held_rows(
 ) -> None:
     """Add rows `first` up to `stop` to a tally, newest first."""
     for index in range(stop - 1, first - 1, -1):
+        if work.abandoned:
+            return
         observe_again(rules, tally, held_row(rules, table, ring, index), work)

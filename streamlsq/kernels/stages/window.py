@@ -16,6 +16,7 @@ from streamlsq.kernels.algebra.rank import ROUNDING
 from streamlsq.kernels.algebra.tally import add_tally, observe, observe_again
 from streamlsq.kernels.stages.clock import clock_of, time_of
 from streamlsq.kernels.stages.ring import add_held_rows, held_row
+from streamlsq.kernels.stages.ring_order import drop_oldest, sort_ring
 from streamlsq.kernels.state import CHECKPOINTS_BUFFER, tally_at
 
 _GUARD = 16.0  # a pivot may fall this far below its peak, at a cost of 1.2 digits
@@ -98,6 +99,7 @@ def _checkpoint(rules: Record, table: Buffers, ring: Record, index: int) -> Reco
 def rebuild(rules: Record, table: Buffers, state: Record, work: Record) -> None:
     """Rebuild the tally by additions alone."""
     ring, window, tally, stride = state.ring, state.window, state.tally, rules.stride
+    sort_ring(rules, table, state)
     if window.front == 0:
         window.front, window.cached, window.back = ring.held, 0, 0
     front = window.front
@@ -125,16 +127,14 @@ def rebuild(rules: Record, table: Buffers, state: Record, work: Record) -> None:
 @part(inline=False)
 def evict_from_ring(rules: Record, table: Buffers, state: Record, work: Record) -> bool:
     """Drop the rows that have expired. Returns whether there were any."""
-    ring, window = state.ring, state.window
+    ring = state.ring
     before, spoilt = ring.held, False
     while ring.held:
         row = held_row(rules, table, ring, 0)
         if not has_expired(rules, state, row):
             break
         spoilt = spoilt or withdraw(rules, state, row, row.weight, work)
-        ring.head = ring.head + 1 if ring.head + 1 < ring.capacity else 0
-        ring.held -= 1
-        window.front = max(window.front - 1, 0)
+        drop_oldest(rules, table, state)
     if spoilt:
         rebuild(rules, table, state, work)
     return bool(ring.held < before)

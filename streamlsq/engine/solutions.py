@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from streamlsq.engine.accelerators import aligned
-from streamlsq.engine.jobs import Job, jobs_of
-from streamlsq.engine.plan import Floats, Slots
+from streamlsq.engine.jobs import Job, aligned, jobs_of, outputs_for
+from streamlsq.engine.plan import Floats, Plan, Slots
 from streamlsq.engine.table import NO_SLOTS, NOTHING, Table
 from streamlsq.inputs.batch import Batch
 from streamlsq.kernels.batch.gram import STRIP
 from streamlsq.kernels.batch.predict import predict_rows
 from streamlsq.kernels.batch.readings import READING, forecast_rows, read_fits
 from streamlsq.kernels.batch.tiles import WIDE
-from streamlsq.threads import run_all, shares
+from streamlsq.threads import shares
 from streamlsq.times import UNITS, to_timestamp
 
 
@@ -48,23 +47,24 @@ class Reading:
             buffers = (plan.rules, self.table.states.ravel(), np.empty(plan.work_size))
             scratch = aligned(WIDE.size(plan.shape) * STRIP)
             first, stop = rows.start * STRIP, min(rows.stop * STRIP, job.rows)
-            kernel(buffers, job.values, readings, slots[job.start :], first, stop, scratch)
+            kernel(buffers, job.values, readings, job.slots, first, stop, scratch)
 
-        for job in jobs_of(plan, batch, {"forecast": out}):
+        for job in jobs_of(plan, batch, {"forecast": out}, slots):
             cost = job.rows * plan.m
-            run_all([partial(run, job, rows) for rows in shares(-(-job.rows // STRIP), cost)], cost)
+            parts = shares(-(-job.rows // STRIP), cost)
+            job.run_all([partial(run, job, rows) for rows in parts], cost)
         return out
 
 
 def expectations(table: Table, batch: Batch, *, staged: bool = False) -> dict[str, Floats]:
     """Slot 0's forecast of each row, its error, and that error's deviation and dof."""
-    outputs = {name: np.empty(batch.rows) for name in ("forecast", "error", "deviation", "dof")}
+    outputs = outputs_for(table.plan, ("low", "zscore"), batch.rows)
     for job in jobs_of(table.plan, batch, outputs):
         forecast_rows[job.spec](table.buffers, job.values, int(staged))
     return outputs
 
 
-def _memo(table: Table) -> Table | None:
+def memo_of(table: Table) -> Table | None:
     """The state that a live table's latest row found, with that row staged."""
     plan, at = table.plan, table.plan.work
     if not table.work[at["remembers"]]:
@@ -76,18 +76,14 @@ def _memo(table: Table) -> Table | None:
     return before
 
 
-def latest_forecast(table: Table) -> dict[str, Floats] | None:
+def latest_forecast(memo: Table) -> dict[str, Floats]:
     """The `expectations` of the latest row. No update pays for them until they are wanted."""
-    if (before := _memo(table)) is None:
-        return None
-    return expectations(before, Batch(table.plan.schema, 1, []), staged=True)
+    return expectations(memo, Batch(memo.plan.schema, 1, []), staged=True)
 
 
-def latest_row(table: Table) -> tuple[tuple[Any, ...], float] | None:
-    if (before := _memo(table)) is None:
-        return None
-    plan, unit = table.plan, UNITS[table.plan.options.time_unit]
-    highs, lows = (before.work[plan.work[f"row.{part}"]].tolist() for part in ("high", "low"))
+def latest_row(memo: Table) -> tuple[tuple[Any, ...], float]:
+    plan, unit = memo.plan, UNITS[memo.plan.options.time_unit]
+    highs, lows = (memo.work[plan.work[f"row.{part}"]].tolist() for part in ("high", "low"))
     features = (
         to_timestamp(round((Fraction(high) + Fraction(low)) * unit))
         if kind == "timestamp" and math.isfinite(high)
@@ -95,3 +91,10 @@ def latest_row(table: Table) -> tuple[tuple[Any, ...], float] | None:
         for kind, high, low in zip(plan.schema.kinds, highs, lows, strict=False)
     )
     return tuple(features), highs[-1]
+
+
+def published_params(table: Table) -> tuple[Plan, Floats] | None:
+    """A single fit's solution, if the kernels have left it in the scratch space."""
+    at = table.plan.work
+    heading = np.frombuffer(bytearray(table.work.data[: at["params"].stop]))  # in one step
+    return (table.plan, heading[at["params"]]) if heading[at["solved"]] == 1 else None

@@ -1,0 +1,19 @@
+"""How work is cut up. No size depends on the number of threads, so no result does."""
+
+# In nanoseconds of `Plan.row_cost`.
+BETWEEN_INTERRUPTS = 5e7
+WORTH_ACCELERATING = 1e5
+
+# Over the row pipeline, roughly.
+BLOCK_SPEEDUP, LANE_SPEEDUP = 12, 4
+
+CONVERTED_VALUES = 2**20
+BLOCK_ROWS = 8192
+SHORTEST_BLOCK = 64  # and 4 for each column: below that a block's O(m³) outweighs its gain
+STRETCH_ROWS = 8192
+ROUND_VALUES = 2**24  # threads wait for each other twice a round
+WIDEST_IN_LANES = 300
+KEYED_RUN_ROWS = 2**17
+ROWS_PER_KEYED_TERM = 48
+RESERVED_ROWS = 2**16  # rings get room for this many rows at a time
+COPIED_ROWS = 1024  # rings of so many rows, and 8 for each new one, are copied for a draft

@@ -1,0 +1,316 @@
+"""Every route against the row pipeline, with odd rows at every kind of place.
+
+Blocks are made tiny, so that a thousand rows have all the edges that millions would.
+"""
+
+import collections
+import contextlib
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from oracle import data_file
+from routes import Rows
+
+import streamlsq
+from streamlsq import RLS, GroupedLeastSquares, LeastSquares
+from streamlsq.engine import changes, routes, sizes
+from streamlsq.engine.routes import by_blocks, by_keys, by_lanes, by_window, route
+from streamlsq.kernels.stages.abilities import STAGES, Can, abilities_of
+from streamlsq.options import Options
+
+ROWS, EARLIER, LATER = 1100, 70, 30
+TINY = {
+    "WORTH_ACCELERATING": 0,
+    "BLOCK_ROWS": 100,
+    "SHORTEST_BLOCK": 16,
+    "STRETCH_ROWS": 1,
+    "ROUND_VALUES": 1,
+    "KEYED_RUN_ROWS": 200,
+    "ROWS_PER_KEYED_TERM": 1,
+    "COPIED_ROWS": math.inf,
+}
+ONLY_THE_PIPELINE = {"WORTH_ACCELERATING": math.inf, "COPIED_ROWS": math.inf}
+IN_PLACE = {"COPIED_ROWS": -math.inf}
+
+GUARDED = {"late": "skip", "max_gap": "1000s"}
+# Features, and options.
+GROWING = [
+    (1, {}),
+    (1, GUARDED),
+    (1, {"halflife": 25}),
+    (1, {"halflife": "25s", **GUARDED}),
+    (3, {"min_samples": 40}),
+    (3, {"ridge": 2.0, "fit_intercept": False}),
+    (3, {"halflife": "25s", "late": "skip"}),
+    (1, {"degree": 3}),
+]
+WINDOWED = [
+    (1, {"window": 21}),
+    (1, {"window": 21, **GUARDED}),
+    (1, {"window": "30s"}),
+    (1, {"window": "30s", **GUARDED}),
+    (3, {"window": 33, "halflife": "25s", **GUARDED}),
+    (3, {"window": "30s", "halflife": 25, "late": "skip"}),
+]
+WITHOUT_ERROR_BARS = ("params", "forecast", "error", "fitted", "n")
+WITH_ERROR_BARS = ("params", "stderr", "sigma", "r2", "low", "zscore")
+CALLS = {"update_many": (), "track": WITHOUT_ERROR_BARS, "track errors": WITH_ERROR_BARS}
+
+
+def _set(column, value, length=1):
+    def spoil(rows, at):
+        getattr(rows, column).reshape(len(rows.y), -1)[at : at + length, -1] = value
+
+    return spoil
+
+
+def _shift(seconds, length=1):
+    def spoil(rows, at):
+        rows.times[at : at + length] += seconds
+
+    return spoil
+
+
+ODD_VALUES = {
+    "missing x": _set("X", np.nan),
+    "infinite y": _set("y", np.inf),
+    "missing for long": _set("y", np.nan, 110),
+    "stuck": _set("X", 0.3, 110),
+    "spike": _set("y", 1e6),
+    "too large": _set("X", 1e101),
+}
+ODD_WEIGHTS = {
+    "weightless": _set("weights", 0),
+    "missing weight": _set("weights", np.nan),
+    "heavy": _set("weights", 1e4),
+    "negative weight": _set("weights", -1),
+}
+ODD_TIMES = {
+    "missing time": _set("times", np.nan),
+    "a little late": _shift(-12.5),
+    "too late": _shift(-5000),
+    "wild": _shift(1e6),
+    "ahead": _shift(12.5),
+    "a gap": _shift(200, ROWS + LATER),
+    "the clock steps back": _shift(-20, ROWS + LATER),
+    "milliseconds": _shift(1e12),
+}
+
+
+def _stream(features, seed=0):
+    rng, rows = np.random.default_rng(seed), EARLIER + ROWS + LATER
+    X = rng.normal(2, 1, (rows, features))
+    y = 1 + X.sum(axis=1) + rng.normal(size=rows)
+    return Rows(X, y, rng.uniform(1, 2, rows), rng.integers(0, 5, rows).cumsum() / 2)
+
+
+def _odd_streams(features, options, places):
+    """Each kind of odd row, at each place in the middle part of a stream."""
+    is_timed = any(isinstance(options.get(name), str) for name in ("window", "halflife", "max_gap"))
+    clean = _stream(features)
+    for kind, spoil in (ODD_VALUES | ODD_WEIGHTS | (ODD_TIMES if is_timed else {})).items():
+        for place in places:
+            rows = Rows(*(column.copy() for column in clean))
+            spoil(rows, EARLIER + place)
+            yield f"{kind} at {place}", rows if kind in ODD_WEIGHTS else rows._replace(weights=None)
+
+
+@contextlib.contextmanager
+def _sized(values):
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in values.items():
+            patch.setattr(sizes, name, value)
+        yield
+
+
+class Spy:
+    """Which routes ran, where their blocks lay, and how many rows they left to the pipeline."""
+
+    def __init__(self):
+        self.ran, self.edges, self.piped = collections.Counter(), set(), 0
+
+
+@pytest.fixture
+def spy(monkeypatch):
+    seen = Spy()
+
+    def watch(owners, name, note):
+        original = getattr(owners[0], name)
+
+        def watched(*arguments):
+            result = original(*arguments)
+            note(result, *arguments)
+            return result
+
+        for owner in owners:
+            monkeypatch.setattr(owner, name, watched)
+
+    def piped(result, table, job, first, stop):
+        seen.piped += stop - first
+
+    def cut_up(result, plan, job, cut):
+        seen.edges.update((cut.first, cut.first + cut.length, cut.stop))
+
+    def ran(name):
+        return lambda result, *_: seen.ran.update([name] * (result is not False))
+
+    watch([route, routes, by_blocks, by_lanes, by_window, by_keys], "run_pipeline", piped)
+    watch([by_blocks, by_window], "summarise", cut_up)
+    watch([changes], "_fed_in_place", ran("in place"))
+    for each in routes.ROUTES:
+        watch([type(each)], "run", ran(type(each).__name__))
+    streamlsq.set_threads(1)
+    yield seen
+    streamlsq.set_threads(None)
+
+
+def _call(fit, rows, fields, keys):
+    more = {"weights": rows.weights, "times": rows.times}
+    if not fields:
+        return fit.update_many(*keys, rows.X, rows.y, **more) or {}
+    return fit.track(*keys, rows.X, rows.y, fields=fields, **more).to_dict()
+
+
+def _state(fit):
+    if isinstance(fit, GroupedLeastSquares):
+        return np.concatenate([[key, *_state(own)] for key, own in fit.items()] or [[]])
+    if isinstance(fit, RLS):
+        return [*fit.coef, fit.n_skipped, fit.n_seen]
+    clock = math.nan if fit.time is None else fit.time
+    return [*fit.params, fit.rss, fit.zscore, fit.n, fit.n_skipped, fit.n_seen, clock]
+
+
+def _outcome(start, rows, fields, keys, settings):
+    """All that a fit says during a batch, after it, and as it goes on; or why it refused."""
+    fit, (_, batch, later) = start.copy(), rows.parts([EARLIER, EARLIER + ROWS])
+    try:
+        with _sized(settings):
+            said = _call(fit, batch, fields, [own[EARLIER:-LATER] for own in keys])
+        said["state"] = _state(fit)
+        onward = _call(fit, later, "params", [own[-LATER:] for own in keys])
+    except ValueError as error:
+        return str(error)
+    return said | {f"later {name}": values for name, values in onward.items()}
+
+
+def _assert_same(found, expected, label):
+    if isinstance(expected, str) or isinstance(found, str):
+        assert found == expected, label
+        return
+    assert found.keys() == expected.keys()
+    ours, theirs = (np.concatenate(list(said.values())) for said in (found, expected))
+    if not np.allclose(ours, theirs, rtol=1e-8, atol=1e-8, equal_nan=True):
+        for name, values in expected.items():
+            assert_allclose(found[name], values, rtol=1e-8, atol=1e-8, err_msg=f"{name}: {label}")
+
+
+def _compare(make, features, options, fields, spy, route_name, *, keys=(), settings=TINY):
+    """Returns how many streams were compared."""
+    clean, count = _stream(features)._replace(weights=None), 0
+    fed = make(**options)
+    _call(fed, clean.part(0, EARLIER), (), [own[:EARLIER] for own in keys])
+    _outcome(fed, clean, fields, keys, settings)
+    edges = sorted(spy.edges) or [ROWS // 4, ROWS // 2]
+    edges = {*edges[:3], edges[-1], ROWS - 1}
+    places = sorted({0, 1, 5, 21, *edges, *(edge - 1 for edge in edges)})
+    for start in (make(**options), fed):
+        for label, rows in [("clean", clean), *_odd_streams(features, options, places)]:
+            expected = _outcome(start, rows, fields, keys, ONLY_THE_PIPELINE)
+            spy.__init__()
+            found = _outcome(start, rows, fields, keys, settings)
+            label = f"{label}, after {start.n_seen} rows"  # noqa: PLW2901
+            _assert_same(found, expected, label)
+            count += 1
+            if isinstance(expected, str):
+                continue
+            assert spy.ran[route_name], label
+            # After a wild time that nothing guards against, every row is late.
+            is_lost = label.startswith("wild") and "max_gap" not in options
+            is_piped = route_name == "ByKeys" and (options or rows.weights is not None)
+            assert is_lost or is_piped or spy.piped - LATER < 0.7 * ROWS, label
+    return count
+
+
+@pytest.fixture
+def compare(spy, record_property):
+    def compare(make, features, options, fields, route_name, **more):
+        count = _compare(make, features, options, fields, spy, route_name, **more)
+        record_property("streams", count)
+
+    return compare
+
+
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize(("features", "options"), GROWING + WINDOWED, ids=str)
+def test_a_single_fit(features, options, call, compare):
+    name = "ByWindow" if "window" in options else "ByLanes" if CALLS[call] else "ByBlocks"
+    compare(LeastSquares, features, options, CALLS[call], name)
+
+
+@pytest.mark.parametrize("fields", [(), ("params", "error")], ids=str)
+def test_a_filter(fields, compare):
+    name = "ByLanes" if fields else "ByBlocks"
+    compare(lambda **options: RLS(3, **options), 3, {"forgetting": 0.97}, fields, name)
+
+
+KEYS = [np.random.default_rng(1).integers(0, 3, EARLIER + ROWS + LATER)]
+KEYS[0][EARLIER + ROWS // 2 :: 7] = 3
+
+
+@pytest.mark.parametrize(
+    ("features", "options"), [(1, {}), (3, {}), (1, {"halflife": 25})], ids=str
+)
+def test_a_group(features, options, compare):
+    compare(GroupedLeastSquares, features, options, (), "ByKeys", keys=KEYS)
+
+
+@pytest.mark.parametrize("keys", [(), KEYS], ids=["single", "group"])
+@pytest.mark.parametrize("options", [options for _, options in WINDOWED[1:3]], ids=str)
+def test_rings_fed_in_place(options, keys, compare):
+    make = GroupedLeastSquares if keys else LeastSquares
+    compare(make, 1, options, WITHOUT_ERROR_BARS, "in place", keys=keys, settings=IN_PLACE)
+
+
+@pytest.mark.parametrize("options", [{"window": "30s", **GUARDED}, {"halflife": 25}], ids=str)
+def test_columns_that_are_converted_a_block_at_a_time(options, spy):
+    rows = _stream(1)
+    rows = rows._replace(X=(rows.X * 100).astype(np.int16), weights=None)
+    rows.times[EARLIER + 399 : EARLIER + 401] = np.nan
+    outcome = (LeastSquares(**options), rows, WITHOUT_ERROR_BARS, ())
+    found = _outcome(*outcome, TINY | {"CONVERTED_VALUES": 800})
+    assert spy.ran.total() == 3
+    _assert_same(found, _outcome(*outcome, ONLY_THE_PIPELINE), "")
+
+
+@pytest.mark.parametrize("option", ["window", "halflife"])
+def test_a_real_machine_whose_clock_steps_back(option, spy):
+    path = data_file("real/machine_temperature_system_failure.csv")
+    log = np.loadtxt(path, "M8[s],f8", delimiter=",", skiprows=1)
+    rows, options = Rows(log["f0"], log["f1"]), {option: "6h", "time_unit": "h"}
+    found = rows.track(LeastSquares(**options), ("slope", "forecast", "n"))
+    assert spy.piped < len(log) / 5
+    with _sized(ONLY_THE_PIPELINE):
+        expected = rows.track(LeastSquares(**options), ("slope", "forecast", "n"))
+    for name in ("slope", "forecast", "n"):
+        assert_allclose(getattr(found, name), getattr(expected, name), rtol=1e-11, atol=1e-11)
+
+
+def test_every_route_is_compared_here():
+    assert {type(each).__name__ for each in routes.ROUTES} == {
+        "ByBlocks",
+        "ByLanes",
+        "ByWindow",
+        "ByKeys",
+    }
+
+
+def test_an_option_that_declares_nothing_gets_the_pipeline(monkeypatch, spy):
+    monkeypatch.delitem(STAGES, "min_samples")
+    assert abilities_of(Options.checked({"min_samples": 777})) == Can(0)
+    with _sized(TINY):
+        fit = _stream(1).feed(LeastSquares(min_samples=777))
+    assert not spy.ran
+    with pytest.raises(ValueError, match="cannot merge fits that use min_samples"):
+        fit + fit
