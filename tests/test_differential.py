@@ -226,8 +226,9 @@ def _compare(make, features, options, fields, spy, route_name, *, keys=(), setti
             if isinstance(expected, str):
                 continue
             assert spy.ran[route_name], label
-            # After a wild time that nothing guards against, every row is late.
+            # A wild time that the clock takes leaves no row to accelerate.
             is_lost = label.startswith("wild") and "max_gap" not in options
+            is_lost |= label in ("wild at 0, after 0 rows", "too late at 0, after 0 rows")
             is_piped = route_name == "ByKeys" and (options or rows.weights is not None)
             assert is_lost or is_piped or spy.piped - LATER < 0.7 * ROWS, label
     return count

@@ -36,6 +36,8 @@ def feed_one(table: Buffers, slot: int, x: Object, y: Object, weight: Object, ti
     if identity(x) != identity(table) and not take_row(rules, x, y, weight, time, work.row):
         return 0
     in_time_units(rules, work.row)
+    if not rules.timed:  # a ring would keep a time that a batch ignores
+        work.row.time = work.row.time_low = 0.0
     remembered, work.remembers = work.remembers, 0 if is_keyed(table) else 1
     if step(rules, table, rules.single_row, 0, state_at(rules, states, slot), slot, work):
         return 1
