@@ -9,6 +9,7 @@ from streamlsq.engine.reading import Reading
 from streamlsq.engine.table import Table
 from streamlsq.inputs.keys import Key
 from streamlsq.results.track import flat_columns
+from streamlsq.times import shown_time
 
 
 def _key_column(keys: list[Any]) -> NDArray[Any]:
@@ -17,16 +18,7 @@ def _key_column(keys: list[Any]) -> NDArray[Any]:
 
 
 def _time_column(table: Table) -> NDArray[Any]:
-    high, low = table.field("clock"), table.field("clock_low")
-    if table.plan.schema.clock != "timestamp":
-        return (high + low) / 1e9
-    unset = np.isnan(high)
-    high, low, unit = np.where(unset, 0, high), np.rint(low), "ns"
-    if (np.abs(high) >= 9.2e18).any():
-        high, low, unit = np.rint(high / 1e3), np.rint(low / 1e3), "us"
-    times = (high.astype(np.int64) + low.astype(np.int64)).view(f"datetime64[{unit}]")
-    times[unset] = np.datetime64("NaT", "ns")
-    return times
+    return shown_time(table.field("clock"), table.field("clock_low"), table.plan.schema.clock)
 
 
 def overview_of(keys: list[Key], table: Table) -> dict[str, NDArray[Any]]:
