@@ -61,9 +61,8 @@ class Cusum(Saveable):
 
     def update_many(self, z: Any) -> NDArray[np.bool_]:
         """Take many scores, and return whether the alarm fired at each."""
-        values, mask = read_column(z, "z", None)
-        values = values if mask is None else np.where(mask, np.nan, values)
-        return np.greater(self._watch(np.ascontiguousarray(values, np.float64).ravel()), 0)
+        scores = read_column(z, "z", None).filled()
+        return np.greater(self._watch(scores.ravel()), 0)
 
     @property
     def direction(self) -> int:

@@ -1,11 +1,14 @@
 """Fit a Dask frame: each partition where it lies, and then a tree of merges."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, Unpack
+
+import numpy as np
 
 from streamlsq import GroupedLeastSquares, LeastSquares
 from streamlsq.extras import require
+from streamlsq.inputs.cells import plain_value
 from streamlsq.options import Keywords
 
 _FAN_IN = 8
@@ -31,7 +34,7 @@ def _merge(first: Any, *later: Any) -> Any:
 def fit(
     frame: Any,
     *,
-    x: str | Sequence[str],
+    x: str | Iterable[str],
     y: str,
     weight: str | None = None,
     time: str | None = None,
@@ -62,7 +65,7 @@ def fit(
     dask = require("dask", "dask")
     for name in LeastSquares(**options).options.keys() & {"huber", "max_gap"}:
         raise ValueError(f"{name} judges each row by all earlier ones, so partitions cannot use it")
-    features = list(x) if isinstance(x, list | tuple) else [x]
+    features = [x] if isinstance(x, str) or not np.iterable(x) else list(map(plain_value, x))
     wanted = [name for name in dict.fromkeys((*features, y, weight, time, by)) if name is not None]
     if frame.index.name in wanted and frame.index.name not in frame.columns:
         frame = frame.reset_index()

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from streamlsq import LeastSquares, Track
 from streamlsq.extras import require
+from streamlsq.inputs.batch import read_column
 
 _BUCKETS = 2000  # more than a figure has pixel columns
 _CURVE_POINTS = 200
@@ -27,14 +28,8 @@ def _literal(name: str) -> str:
     return ("\u200b" if name.startswith("_") else "") + name.replace("$", r"\$")
 
 
-def _array(values: Any) -> NDArray[Any]:
-    if getattr(getattr(values, "dtype", None), "tz", None) is not None:  # pandas, with a zone
-        return np.asarray(values, "datetime64[us]")
-    array = np.asarray(values)
-    if array.dtype == object:
-        is_time = any(hasattr(value, "year") for value in array.flat[:100])
-        return array.astype("datetime64[us]" if is_time else float)
-    return array
+def _array(values: Any, name: str) -> NDArray[Any]:
+    return read_column(values, name, None, times=name == "x").filled().ravel()
 
 
 def _extremes(values: NDArray[Any]) -> NDArray[np.intp]:
@@ -84,7 +79,7 @@ def fit(
     >>> fit(model, x, y).get_xlabel()
     'x'
     """
-    ax, y, options = _axes(ax), _array(y).astype(float).ravel(), model.options
+    ax, y, options = _axes(ax), _array(y, "y"), model.options
     if options.get("degree", 1) == 1 and len(model.coef) > 1:
         fitted = model.predict(x)
         _scatter(ax, fitted, y)
@@ -92,7 +87,7 @@ def fit(
         ax.axline((centre, centre), slope=1, color=_LINE, label="a perfect fit")
         ax.set(xlabel="fitted", ylabel="observed")
         return _finish(ax, fitted)
-    x = _array(next(iter(x.values())) if isinstance(x, dict) else x).ravel()
+    x = _array(next(iter(x.values())) if isinstance(x, dict) else x, "x")
     _scatter(ax, x, y)
     if len(known := x[np.isfinite(x)]):
         start, stop = known.min(), known.max()
@@ -114,7 +109,7 @@ def _positions(track: Track, x: Any, ax: Any) -> NDArray[Any]:
         return np.arange(len(track))
     if len(x) != len(track):
         raise ValueError(f"x has {len(x):,} entries, but the track has {len(track):,} rows")
-    return _array(x)
+    return _array(x, "x")
 
 
 def paths(

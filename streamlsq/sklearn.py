@@ -6,12 +6,24 @@ import numpy as np
 
 from streamlsq import LeastSquares
 from streamlsq.extras import require
+from streamlsq.inputs.frames import library_of, named_columns, read_columns
+from streamlsq.refusals import Cause, RefusedValue
 
 if not TYPE_CHECKING:
     require("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
+
+
+def _refuse_hidden_nulls(**arguments: Any) -> None:
+    """scikit-learn refuses NaN, but reads the values that lie under masks and Arrow's nulls."""
+    for name, data in arguments.items():
+        if np.ma.isMaskedArray(data) or library_of(data) == "pyarrow":
+            for column in (named_columns(data, name) or {name: data}).values():
+                if any(np.isnan(piece.filled()).any() for piece in read_columns(column, name)):
+                    problem = "has missing entries, which StreamingRegressor does not take"
+                    raise RefusedValue(Cause.RANGE, name, problem)
 
 
 class StreamingRegressor(RegressorMixin, BaseEstimator):
@@ -52,6 +64,7 @@ class StreamingRegressor(RegressorMixin, BaseEstimator):
         self.huber = huber
 
     def _learn(self, X: Any, y: Any, weights: Any, *, afresh: bool) -> Self:
+        _refuse_hidden_nulls(X=X, y=y, sample_weight=weights)
         X, y = validate_data(self, X, y, reset=afresh, y_numeric=True)
         fit = LeastSquares(min_samples=1, **self.get_params())
         if not afresh:
@@ -82,4 +95,5 @@ class StreamingRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Any:
         check_is_fitted(self, "fit_")
+        _refuse_hidden_nulls(X=X)
         return self.fit_.predict(validate_data(self, X, reset=False))

@@ -3,10 +3,12 @@
 import os
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
@@ -112,3 +114,29 @@ def test_a_long_tracks_picture_is_thinned_but_keeps_its_spikes(ax, rng):
     slopes, errors = (line.get_ydata() for line in ax.lines)
     assert len(errors) < 10_000 and np.nanmax(errors) == np.nanmax(track.error)
     assert np.nanmin(slopes) == np.nanmin(track.slope)
+
+
+def test_dask_takes_any_sequence_of_names(log):
+    frame = dd.from_pandas(log, npartitions=2)
+    with dask.config.set(scheduler="synchronous"):
+        expected = streamlsq.dask.fit(frame, x="x", y="y").to_bytes()
+        for x in (
+            frame.columns[:1],
+            np.array(["x"]),
+            pd.Series(["x"]),
+            pa.array(["x"]),
+            {"x": 0}.keys(),
+        ):
+            assert streamlsq.dask.fit(frame, x=x, y="y").to_bytes() == expected
+
+
+HIDDEN_NULLS = [np.ma.array([1, 3, 9], mask=[0, 0, 1]), pa.array([1, 3, None]).dictionary_encode()]
+
+
+@pytest.mark.parametrize("y", HIDDEN_NULLS, ids=["masked", "Arrow"])
+def test_hidden_nulls_are_neither_fitted_by_the_regressor_nor_drawn(y, ax):
+    with pytest.raises(ValueError, match="y has missing entries"):
+        StreamingRegressor().fit([[0], [1], [2]], y)
+    model = LeastSquares()
+    model.update_many([0, 1, 2], y)
+    assert_allclose(plot.fit(model, [0, 1, 2], y, ax=ax).lines[0].get_ydata(), [1, 3, np.nan])

@@ -7,7 +7,7 @@ def main() -> None:
     from streamlsq.extras import require  # noqa: PLC0415
 
     try:
-        for module in ("click", "pyarrow", "narwhals"):
+        for module in ("click", "pyarrow"):
             require(module, "cli")
     except ModuleNotFoundError as error:
         sys.exit(f"streamlsq: {error}")

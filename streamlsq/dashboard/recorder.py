@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from streamlsq import GroupedLeastSquares, LeastSquares
 from streamlsq.dashboard.history import History, Past
+from streamlsq.inputs.arrays import Columns
 from streamlsq.inputs.batch import read_column, read_features
 from streamlsq.inputs.keys import read_keys
 from streamlsq.options import Options
@@ -19,9 +20,11 @@ _CHARTED_KEYS = 64
 _RATE_SECONDS = 2.0
 
 
-def _as_plotted(columns: Any) -> NDArray[Any]:
-    values = columns.values if columns.values.dtype.kind == "M" else columns.values.astype(float)
-    return np.asarray(values if columns.mask is None else np.where(columns.mask, np.nan, values))
+def _as_plotted(columns: Columns) -> NDArray[Any]:
+    values = columns.filled()
+    if values.dtype.kind == "m":
+        return np.where(np.isnat(values), np.nan, values.astype(float))
+    return values.copy()
 
 
 class Recorder:

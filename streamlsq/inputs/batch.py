@@ -1,5 +1,6 @@
 """Many rows: check the arguments against each other and against the fit."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from streamlsq.inputs.arrays import Columns
 from streamlsq.inputs.frames import named_columns, pandas_index, read_columns
 from streamlsq.inputs.schema import Schema, agree, check_width, select, time_feature
 from streamlsq.options import Options
+from streamlsq.refusals import Cause, Place, RefusedType, RefusedValue, Where
 
 _FLOAT64 = np.dtype(np.float64)
 
@@ -22,7 +24,7 @@ class Batch(NamedTuple):
     labels: Any = None  # the pandas index, if there is one
 
 
-def shared_index(arguments: dict[str, Any]) -> Any:
+def shared_index(arguments: Mapping[Any, Any]) -> Any:
     """Rows match by position, so pandas arguments must agree on what the positions are."""
     first_name, first = "", None
     for name, data in arguments.items():
@@ -31,43 +33,48 @@ def shared_index(arguments: dict[str, Any]) -> Any:
         if first is None:
             first_name, first = name, index
         elif len(index) == len(first) and not index.equals(first):
-            raise ValueError(
-                f"{first_name} and {name} have different indexes; align them, or pass arrays"
-            )
+            problem = "have different indexes; align them, or pass arrays"
+            raise RefusedValue(Cause.NAMES, name, problem, f"{first_name} and ")
     return first
 
 
-def check_length(name: str, length: int, rows: int) -> None:
+def check_length(name: Where, length: int, rows: int) -> None:
     if length != rows:
-        raise ValueError(f"{name} has {length:,} rows, but X has {rows:,}")
+        raise RefusedValue(Cause.SHAPE, name, f"has {length:,} rows, but X has {rows:,}")
 
 
-def read_column(data: Any, name: str, rows: int | None, *, times: bool = False) -> Columns:
-    if (named := named_columns(data)) is not None and len(named) == 1:
+def _one_column(data: Any, name: Where, rows: int | None, *, times: bool = False) -> Columns:
+    if (named := named_columns(data, name)) is not None and len(named) == 1:
         (data,) = named.values()
     elif named is not None:
-        raise ValueError(f"{name} must be one column, got {len(named)}")
+        raise RefusedValue(Cause.SHAPE, name, f"must be one column, got {len(named)}")
     pieces = read_columns(data, name)
     if (width := sum(piece.width for piece in pieces)) != 1:
-        raise ValueError(f"{name} must be one column, got {width}")
+        raise RefusedValue(Cause.SHAPE, name, f"must be one column, got {width}")
     if rows is not None:
         check_length(name, len(pieces[0].values), rows)
     if pieces[0].tick and not times:
-        raise TypeError(f"{name} must hold real numbers, got {pieces[0].values.dtype}")
+        raise RefusedType(Cause.TYPE, name, f"must hold real numbers, got {pieces[0].values.dtype}")
     return pieces[0]
+
+
+def read_column(data: Any, name: Where, rows: int | None, *, times: bool = False) -> Columns:
+    """One column with no mask, so that whoever reads its values meets a null as NaN or NaT."""
+    column = _one_column(data, name, rows, times=times)
+    return column if column.mask is None else Columns(column.filled())
 
 
 def read_features(options: Options, known: Schema | None, data: Any, name: str = "X") -> Batch:
     names = None
-    if (named := named_columns(data)) is None:
+    if (named := named_columns(data, name)) is None:
         pieces = read_columns(data, name)
     else:
         names, columns = select(known, named, name)
-        labelled = {f"{name}[{key!r}]": column for key, column in zip(names, columns, strict=True)}
+        labelled = {Place(name, key): column for key, column in zip(names, columns, strict=True)}
         if isinstance(data, dict):
             shared_index(labelled)
         rows = len(columns[0]) if hasattr(columns[0], "__len__") else 1
-        pieces = [read_column(column, key, rows, times=True) for key, column in labelled.items()]
+        pieces = [_one_column(column, key, rows, times=True) for key, column in labelled.items()]
     check_width(sum(piece.width for piece in pieces), name)
     rows = len(pieces[0].values)
     if known and not rows and pieces[0].values.ndim == 1 and names is None:
@@ -104,9 +111,9 @@ def read_batch(
     schema, rows, features, *_ = read_features(options, known, X)
     first = next(iter(X.values())) if isinstance(X, dict) else X
     labels = shared_index({"X": first, "y": y, "weights": weights, "times": times})
-    target = read_column(y, "y", rows)
-    weights = None if weights is None else read_column(weights, "weights", rows)
-    clock = None if times is None else read_column(times, "times", rows, times=True)
+    target = _one_column(y, "y", rows)
+    weights = None if weights is None else _one_column(weights, "weights", rows)
+    clock = None if times is None else _one_column(times, "times", rows, times=True)
     if clock is None and options.timed and rows:
         clock = _feature(features, time_feature(schema.kinds, "times"))
     if clock is not None and schema.clock is None and (kind := clock.kinds()[0]):

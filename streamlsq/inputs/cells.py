@@ -9,12 +9,14 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from streamlsq.kernels.calls.python_values import SMALL_INTEGER
+from streamlsq.refusals import Cause, RefusedType, RefusedValue, Where
 from streamlsq.times import duration_nanoseconds, timestamp_nanoseconds
 
 # What a column holds. An "integer" is a number too large for float64 to be taken as rounded.
 Kind: TypeAlias = Literal["number", "integer", "timestamp"] | None
 
 _LARGEST_INTEGER = 10**300
+_ARROW_TIMES = {"TimestampScalar": np.datetime64, "DurationScalar": np.timedelta64}
 
 
 class Cell(NamedTuple):
@@ -31,6 +33,8 @@ def is_missing(value: Any) -> bool:
         return True
     if isinstance(value, np.datetime64 | np.timedelta64):
         return bool(np.isnat(value))
+    if isinstance(value, decimal.Decimal):
+        return value.is_nan()
     return isinstance(value, float | np.floating) and math.isnan(value)
 
 
@@ -38,7 +42,24 @@ def plain_value(value: Any) -> Any:
     """The Python or NumPy scalar inside an Arrow scalar or a 0-D array."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         return value[()]
-    return value.as_py() if hasattr(value, "as_py") else value
+    if not hasattr(value, "as_py"):
+        return value
+    if kind := _ARROW_TIMES.get(type(value).__name__):  # datetime lacks their range and digits
+        return kind(value.value, value.type.unit)
+    if type(value).__name__ == "Date32Scalar":
+        return np.datetime64(value.value, "D")
+    return value.as_py()
+
+
+def whole_number(value: Any) -> int | None:
+    """An integer, decimal or fraction as an int, if it is one. A float is taken as rounded."""
+    if isinstance(value, int | numbers.Integral):
+        return None if isinstance(value, np.timedelta64) else int(value)
+    if isinstance(value, numbers.Rational | decimal.Decimal) and not is_missing(value):
+        exact: Any = value
+        if -_LARGEST_INTEGER <= exact <= _LARGEST_INTEGER and exact == int(exact):
+            return int(exact)
+    return None
 
 
 def exact_ratio(numerator: int, denominator: int) -> tuple[float, float]:
@@ -47,7 +68,7 @@ def exact_ratio(numerator: int, denominator: int) -> tuple[float, float]:
     return high, (numerator * bottom - top * denominator) / (denominator * bottom)
 
 
-def read_cell(value: Any, name: str, unit: int | None = None) -> Cell:
+def read_cell(value: Any, name: Where, unit: int | None = None) -> Cell:
     """Read a number or, given the nanoseconds in a `unit`, a timestamp or timedelta too."""
     if type(value) is float:
         return Cell(value, 0.0, None if math.isnan(value) else "number")
@@ -60,16 +81,23 @@ def read_cell(value: Any, name: str, unit: int | None = None) -> Cell:
     elif isinstance(value, dt.timedelta | np.timedelta64):
         if unit:
             return Cell(*exact_ratio(duration_nanoseconds(value, name), unit), "number")
-    elif isinstance(value, numbers.Integral | np.bool_):
-        whole = max(-_LARGEST_INTEGER, min(int(value), _LARGEST_INTEGER))
+    elif (whole := whole_number(value)) is not None:
+        whole = max(-_LARGEST_INTEGER, min(whole, _LARGEST_INTEGER))
         return Cell(*exact_ratio(whole, 1), "integer" if abs(whole) > SMALL_INTEGER else "number")
-    elif isinstance(value, numbers.Real | decimal.Decimal):
+    elif (
+        isinstance(value, numbers.Rational)
+        and abs(value.numerator) > _LARGEST_INTEGER * value.denominator
+    ):
+        return read_cell(value.numerator // value.denominator, name)  # float would overflow
+    elif isinstance(value, numbers.Real | decimal.Decimal | np.bool_):
         return read_cell(float(value), name)
     expected = "a real number or a timestamp" if unit else "a real number"
-    raise TypeError(f"{name} must be {expected}, got {type(value).__name__} {value!r:.60}")
+    raise RefusedType(
+        Cause.TYPE, name, f"must be {expected}, got {type(value).__name__} {value!r:.60}"
+    )
 
 
-def read_time(value: Any, name: str) -> Cell:
+def read_time(value: Any, name: Where) -> Cell:
     """A timestamp or a number of seconds, in whole nanoseconds."""
     cell = read_cell(value, name, 1)
     if cell.kind == "timestamp" or not math.isfinite(cell.high):
@@ -81,8 +109,6 @@ def read_time(value: Any, name: str) -> Cell:
     return Cell(*exact_ratio(nanoseconds, 1), "number")
 
 
-def time_too_large(name: str, nanoseconds: float) -> ValueError:
-    return ValueError(
-        f"{name} is {nanoseconds / 1e9:g} seconds, which is over 1e11 and probably milliseconds; "
-        "give seconds or a timestamp"
-    )
+def time_too_large(name: Where, nanoseconds: float) -> RefusedValue:
+    problem = f"is {nanoseconds / 1e9:g} seconds, which is over 1e11 and probably milliseconds"
+    return RefusedValue(Cause.TIME_TOO_LARGE, name, problem)

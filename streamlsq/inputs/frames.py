@@ -1,13 +1,14 @@
-"""pandas, Polars and Arrow data, read through narwhals. Nothing is imported until it is met."""
+"""pandas, Polars and Arrow data, each read by its adapter. None is imported until it is met."""
 
 import functools
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
-import numpy as np
+from numpy.typing import NDArray
 
-from streamlsq.extras import require
 from streamlsq.inputs.arrays import Columns, read_array
+from streamlsq.inputs.codes import Codes
+from streamlsq.refusals import Cause, RefusedType, RefusedValue, Where
 
 
 def library_of(value: object) -> str | None:
@@ -29,17 +30,19 @@ def pandas_index(data: Any) -> Any:
     return getattr(data, "index", None) if library_of(data) == "pandas" else None
 
 
-def named_columns(data: Any) -> Mapping[Any, Any] | None:
+def named_columns(data: Any, name: Where = "X") -> Mapping[Any, Any] | None:
     """The columns of a frame or a mapping by label, else None."""
     if isinstance(data, Mapping):
         return data
     if not is_frame(data):
         return None
     if not hasattr(data, "shape"):
-        raise TypeError(f"a {type(data).__name__} has no rows yet; collect it first")
+        raise RefusedType(
+            Cause.TYPE, name, f"is a {type(data).__name__}, which has no rows yet; collect it first"
+        )
     labels = list(data.column_names if hasattr(type(data), "column_names") else data.columns)
     if len(set(labels)) < len(labels):
-        raise ValueError(f"column names must be unique, got {labels}")
+        raise RefusedValue(Cause.NAMES, name, f"must be unique, got {labels}", "column names in ")
     return _LazyColumns(data, labels)
 
 
@@ -59,25 +62,57 @@ class _LazyColumns(Mapping[Any, Any]):
         return len(self._labels)
 
 
-def as_series(data: Any) -> Any:
+class _Adapter(NamedTuple):
+    arrays: Callable[[Any], list[NDArray[Any]]]
+    keys: Callable[[Any], tuple[list[Any], Codes] | None]
+
+
+@functools.cache
+def _adapter(library: str) -> _Adapter:
+    if library == "pandas":
+        from streamlsq.inputs.from_pandas import pandas_array, pandas_keys  # noqa: PLC0415
+
+        return _Adapter(lambda column: [pandas_array(column)], pandas_keys)
+    if library == "polars":
+        from streamlsq.inputs.from_polars import polars_arrays, polars_keys  # noqa: PLC0415
+
+        return _Adapter(polars_arrays, polars_keys)
+    from streamlsq.inputs.from_arrow import arrow_array, arrow_keys  # noqa: PLC0415
+
+    return _Adapter(lambda column: [arrow_array(column)], arrow_keys)
+
+
+def _library_and_column(data: Any, name: Where) -> tuple[str | None, Any]:
+    """A pandas column that Arrow holds is Arrow's to read."""
     library = library_of(data)
-    if library == "pyarrow" and not hasattr(data, "chunks"):
-        data = require("pyarrow", "frames").chunked_array([data])
-    elif library == "pandas" and pandas_index(data) is None:
-        data = require("pandas", "frames").Series(data)
-    return require("narwhals", "frames").from_native(data, series_only=True)
+    if library is None:
+        return None, data
+    kind = getattr(data, "type" if library == "pyarrow" else "dtype", None)
+    if kind is None or not hasattr(type(data), "to_numpy") or not hasattr(data, "__len__"):
+        problem = f"must be a column with an entry per row, got {type(data).__name__}"
+        raise RefusedType(Cause.TYPE, name, problem)
+    if hasattr(kind, "pyarrow_dtype"):
+        return "pyarrow", getattr(data, "array", data).__arrow_array__()
+    return library, data
 
 
-def read_columns(data: Any, name: str) -> list[Columns]:
+def _arrays(data: Any, name: Where) -> list[NDArray[Any]]:
+    library, column = _library_and_column(data, name)
+    return [column] if library is None else _adapter(library).arrays(column)
+
+
+def read_columns(data: Any, name: Where) -> list[Columns]:
     """Check a series of any library, or an array or list."""
-    if library_of(data) is None or isinstance(getattr(data, "dtype", None), np.dtype):
-        return read_array(data, name)
-    series, narwhals = as_series(data), require("narwhals", "frames")
-    dtype = series.dtype
-    if dtype.is_integer() and series.null_count():
-        # Through floats, nulls would cost large integers their last digits.
-        filled = series.fill_null(strategy="forward").fill_null(strategy="backward").fill_null(0)
-        return [Columns(filled.to_numpy(), series.is_null().to_numpy())]
-    if dtype in (narwhals.Boolean, narwhals.Decimal):
-        series = series.cast(narwhals.Float64)
-    return read_array(series.to_numpy(), name)
+    return [piece for array in _arrays(data, name) for piece in read_array(array, name)]
+
+
+def values_of(column: Any, name: Where) -> list[Any]:
+    """A sequence's values. A library's own iteration may round them, or drop nanoseconds."""
+    first, *others = _arrays(column, name)
+    return list(zip(first, *others, strict=True) if others else first)
+
+
+def distinct_and_codes(column: Any, name: Where) -> tuple[list[Any], Codes] | None:
+    """By the hashing of the column's library, if it has one and the dtype suits that."""
+    library, column = _library_and_column(column, name)
+    return _adapter(library).keys(column) if library and len(column) else None

@@ -4,17 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from streamlsq.inputs.arrays import as_objects
 from streamlsq.inputs.batch import Batch, read_features
-from streamlsq.inputs.frames import is_frame
+from streamlsq.inputs.frames import is_frame, library_of, values_of
 from streamlsq.inputs.row import is_sequence, labelled
 from streamlsq.inputs.schema import Schema
 from streamlsq.options import Options
 
 
 def _one_row(values: list[Any]) -> Any:
-    row = np.empty((1, len(values)), object)
-    row[0] = values
-    return row
+    return as_objects(values)[None]
 
 
 def read_query(options: Options, known: Schema | None, x: Any) -> tuple[Batch, bool]:
@@ -34,9 +33,15 @@ def read_query(options: Options, known: Schema | None, x: Any) -> tuple[Batch, b
             }
     elif not is_sequence(x):
         x, is_one = _one_row([x]), True
-    elif not single_feature and not is_frame(x) and len(x) and not is_sequence(next(iter(x))):
-        x, is_one = x[None] if isinstance(x, np.ndarray) else _one_row(list(x)), True
+    elif not single_feature and not is_frame(x) and len(x) and not _holds_rows(x):
+        x, is_one = x[None] if isinstance(x, np.ndarray) else _one_row(values_of(x, "x")), True
     return read_features(options, known, x, "x"), is_one
+
+
+def _holds_rows(x: Any) -> bool:
+    if (library := library_of(x)) is None:
+        return is_sequence(x[0])
+    return library == "polars" and bool(x.dtype.is_nested())
 
 
 def _names_a_feature(known: Schema | None, labels: Any) -> bool:

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamlsq.inputs.cells import MISSING, Cell, plain_value, read_cell, read_time, time_too_large
-from streamlsq.inputs.frames import is_frame, library_of, named_columns, pandas_index
+from streamlsq.inputs.frames import is_frame, library_of, named_columns, pandas_index, values_of
 from streamlsq.inputs.schema import Schema, agree, check_width, select, time_feature
 from streamlsq.kernels.stages.clock import TIME_LIMIT
 from streamlsq.options import Options
+from streamlsq.refusals import Cause, RefusedValue
 from streamlsq.times import UNITS
 
 
@@ -30,8 +31,8 @@ def labelled(x: Any) -> Mapping[Any, Any] | None:
     if index is None or is_frame(x) or not all(isinstance(label, str) for label in index):
         return None
     if not index.is_unique:
-        raise ValueError(f"the names in x must differ, got {list(index)}")
-    return dict(x.items())
+        raise RefusedValue(Cause.NAMES, "x", f"must differ, got {list(index)}", "the names in ")
+    return dict(zip(index, values_of(x, "x"), strict=True))
 
 
 def is_sequence(x: Any) -> bool:
@@ -47,13 +48,15 @@ def _features(known: Schema | None, x: Any) -> tuple[tuple[str, ...] | None, lis
         return select(known, named, "x")
     if not is_sequence(x):
         return None, [x]
-    if (frame := named_columns(x)) is not None and len(x) == 1:
+    if (frame := named_columns(x, "x")) is not None and len(x) == 1:
         names, columns = select(known, frame, "x")
-        return names, [next(iter(column)) for column in columns]
+        return names, [values_of(column, "x")[0] for column in columns]
     if len(shape := getattr(x, "shape", ())) > 1:
-        raise ValueError(f"x must be one row, got shape {shape}; update_many takes many")
+        raise RefusedValue(
+            Cause.SHAPE, "x", f"must be one row, got shape {shape}; update_many takes many"
+        )
     check_width(len(x), "x")
-    return None, list(x)
+    return None, values_of(x, "x")
 
 
 def _is_timestamp(value: Any) -> bool:
@@ -79,7 +82,9 @@ def read_advance(options: Options, time: Any) -> Cell:
         raise ValueError("advance needs a clock: a duration as window, halflife or max_gap")
     cell = read_time(time, "time")
     if not math.isfinite(cell.high):
-        raise ValueError(f"time must be a timestamp or a number of seconds, got {time!r}")
+        raise RefusedValue(
+            Cause.TYPE, "time", f"must be a timestamp or a number of seconds, got {time!r}"
+        )
     if abs(cell.high) > TIME_LIMIT:
         raise time_too_large("time", cell.high)
     return cell

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from streamlsq.inputs.cells import Kind
 from streamlsq.options import MAX_DIAGNOSED_TERMS, MAX_FEATURES, Options
+from streamlsq.refusals import Cause, RefusedType, RefusedValue
 
 
 class Schema(NamedTuple):
@@ -27,33 +28,31 @@ class Schema(NamedTuple):
         count = len(self.kinds)
         check_width(count, argument)
         if options.degree != 1 and count > 1:
-            raise ValueError(
-                f"degree={options.degree} needs one feature, but {argument} has {count}"
-            )
+            lead = f"degree={options.degree} needs one feature, but "
+            raise RefusedValue(Cause.OPTIONS, argument, f"has {count}", lead)
         if options.diagnostics and count > MAX_DIAGNOSED_TERMS:
-            raise ValueError(
-                f"diagnostics take at most {MAX_DIAGNOSED_TERMS} terms, but {argument} has {count}"
-            )
+            lead = f"diagnostics take at most {MAX_DIAGNOSED_TERMS} terms, but "
+            raise RefusedValue(Cause.OPTIONS, argument, f"has {count}", lead)
         if "timestamp" in self.kinds and not options.fit_intercept:
-            raise ValueError(
-                f"a timestamp in {argument} needs an intercept, or the fit would be 0 at 1970-01-01"
-            )
+            problem = "needs an intercept, or the fit would be 0 at 1970-01-01"
+            raise RefusedValue(Cause.OPTIONS, argument, problem, "a timestamp in ")
         names = self.parameter_names(options) if self.names else ()
         if len(set(names)) < len(names):
-            raise ValueError(f"the parameters' names must differ, but {argument} gives {names}")
+            lead = "the parameters' names must differ, but "
+            raise RefusedValue(Cause.NAMES, argument, f"gives {names}", lead)
         return self
 
     def joined(self, other: "Schema", argument: str) -> "Schema":
         """This schema after input described by `other`, whose columns are in the same order."""
         if len(other.kinds) != len(self.kinds):
-            raise ValueError(
-                f"{argument} has {len(other.kinds)} features, but the fit has {len(self.kinds)}"
-            )
+            problem = f"has {len(other.kinds)} features, but the fit has {len(self.kinds)}"
+            raise RefusedValue(Cause.SHAPE, argument, problem)
         kinds: list[Kind] = []
         for name, old, new in zip(self.feature_names(), self.kinds, other.kinds, strict=True):
             if old and new and (old == "timestamp") != (new == "timestamp"):
                 had, got = ("timestamps", "numbers")[:: 1 if old == "timestamp" else -1]
-                raise TypeError(f"feature {name!r} holds {had}, but {argument} has {got} there")
+                lead = f"feature {name!r} holds {had}, but "
+                raise RefusedType(Cause.TYPE, argument, f"has {got} there", lead)
             kinds.append("integer" if new == "integer" else old or new)
         return Schema(tuple(kinds), self.names or other.names, self.clock or other.clock)
 
@@ -82,7 +81,9 @@ def merged(first: Schema, second: Schema) -> Schema:
 
 def check_width(count: int, argument: str) -> None:
     if not 1 <= count <= MAX_FEATURES:
-        raise ValueError(f"{argument} must have 1 to {MAX_FEATURES:,} features, got {count:,}")
+        raise RefusedValue(
+            Cause.SHAPE, argument, f"must have 1 to {MAX_FEATURES:,} features, got {count:,}"
+        )
 
 
 def agree(known: Schema | None, found: Schema, options: Options, argument: str) -> Schema:
@@ -99,11 +100,15 @@ def select(
     """The names and values of the features: the fit's own if it has names, else all."""
     labels = {str(label): label for label in columns}
     if len(labels) < len(columns):
-        raise ValueError(f"the names in {argument} must differ, got {list(columns)}")
+        raise RefusedValue(
+            Cause.NAMES, argument, f"must differ, got {list(columns)}", "the names in "
+        )
     names = known.names if known and known.names else tuple(labels)
     check_width(len(names), argument)
     if absent := [name for name in names if name not in labels]:
-        raise ValueError(f"{argument} lacks the features {absent}; it has {list(labels)}")
+        raise RefusedValue(
+            Cause.NAMES, argument, f"lacks the features {absent}; it has {list(labels)}"
+        )
     return names, [columns[labels[name]] for name in names]
 
 
@@ -112,8 +117,10 @@ def time_feature(kinds: tuple[Kind, ...], argument: str) -> int:
     candidates = [j for j, kind in enumerate(kinds) if kind == "timestamp"]
     candidates = candidates or [j for j, kind in enumerate(kinds) if kind is None][:1]
     if len(candidates) != 1:
-        raise ValueError(
-            f"{argument} is required where window, halflife or max_gap is a duration, "
-            "unless exactly one feature is a timestamp"
+        raise RefusedValue(
+            Cause.NO_TIME,
+            argument,
+            "is required where window, halflife or max_gap is a duration, "
+            "unless exactly one feature is a timestamp",
         )
     return candidates[0]
