@@ -1,7 +1,6 @@
 """From the command's inputs to the arguments of a fit's methods."""
 
 import contextlib
-import re
 import signal
 import sys
 import threading
@@ -16,9 +15,16 @@ import streamlsq
 from streamlsq import GroupedLeastSquares, LeastSquares
 from streamlsq.cli.parsing.request import Request
 from streamlsq.cli.parsing.source import KEYS, Source
+from streamlsq.refusals import Cause, Place, Refusal
 from streamlsq.results.report import printable
 
 ROW_NUMBER = "row"
+
+_FLAG_ADVICE = {
+    Cause.MISSING: ", and --missing raise",
+    Cause.TIME_TOO_LARGE: "; give --time-format unix-ms",
+    Cause.LATE: "; --late skip skips such rows",
+}
 
 
 class Rows(NamedTuple):
@@ -36,15 +42,16 @@ class Rows(NamedTuple):
         try:
             return method(*keys, self.X, self.y, weights=self.weights, times=self.times, **more)
         except (ValueError, TypeError) as error:
-            message = re.sub(
-                r"at row (\d+)",
-                lambda row: f"in data row {int(row[1]) + self.first_row + 1:,}",
-                str(error),
-            )
-            message = re.sub(r"\b(late|missing)='(\w+)'", r"--\1 \2", message)
-            message = message.replace("give seconds or a timestamp", "give --time-format unix-ms")
-            message = re.sub(r"^times is required", "--time is required", message)
-            raise ValueError(f"{self.source}: {re.sub('^times', 'the time', message)}") from error
+            message = self._worded(error) if isinstance(error, Refusal) else error
+            raise ValueError(f"{self.source}: {message}") from error
+
+    def _worded(self, refusal: Refusal) -> str:
+        subject = str(Place(refusal.argument, refusal.column))
+        if refusal.argument == "times":
+            subject = "--time" if refusal.cause == Cause.NO_TIME else "the time"
+        if refusal.row is not None:
+            subject += f" in data row {self.first_row + refusal.row + 1:,}"
+        return refusal.worded(subject, _FLAG_ADVICE)
 
 
 def load_fit(path: str) -> Any:
