@@ -1,10 +1,23 @@
-"""A fit's options, checked once and put in one spelling."""
+"""A fit's options: the one table that lists them, and their checked values."""
 
 import dataclasses
 import datetime as dt
 import math
 import numbers
-from typing import Any, Literal, TypeAlias, TypedDict
+import textwrap
+from collections.abc import Callable
+from functools import partial
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    TypeAlias,
+    TypedDict,
+    get_args,
+    get_origin,
+)
 
 import numpy as np
 
@@ -18,25 +31,6 @@ MAX_DIAGNOSED_TERMS = 16
 MAX_LAGS = 1000
 _MAX_COUNT = 2**53
 _MAX_DURATION = 10**21
-
-
-class Keywords(TypedDict, total=False):
-    """The options as users give them; `LeastSquares` describes each."""
-
-    fit_intercept: bool
-    min_samples: int | None
-    missing: Literal["skip", "raise"]
-    window: int | Duration | None
-    halflife: float | Duration | None
-    forgetting: float | None
-    late: Literal["raise", "skip"]
-    max_gap: Duration | None
-    time_unit: str
-    degree: int
-    ridge: float
-    huber: float | None
-    diagnostics: bool
-    hac_lags: int
 
 
 def checked_count(name: str, value: object, least: int, most: int = _MAX_COUNT) -> int:
@@ -74,62 +68,174 @@ def _duration(name: str, value: object) -> str:
     return duration_text(nanoseconds)
 
 
-_CHECKS: dict[str, Any] = {
-    "fit_intercept": _flag,
-    "min_samples": lambda name, value: checked_count(name, value, 0),
-    "missing": lambda name, value: checked_choice(name, value, ("skip", "raise")),
-    "window": lambda name, value: (
-        _duration(name, value) if is_duration(value) else checked_count(name, value, 1)
-    ),
-    "halflife": lambda name, value: (
-        _duration(name, value) if is_duration(value) else checked_number(name, value, 1e-2)
-    ),
-    "forgetting": lambda name, value: checked_number(name, value, 2.0**-100, 1.0),
-    "late": lambda name, value: checked_choice(name, value, ("raise", "skip")),
-    "max_gap": _duration,
-    "time_unit": lambda name, value: checked_choice(name, value, tuple(UNITS)),
-    "degree": lambda name, value: checked_count(name, value, 0, MAX_DEGREE),
-    "ridge": lambda name, value: checked_number(name, value, 0.0),
-    "huber": lambda name, value: checked_number(name, value, 1e-2),
-    "diagnostics": _flag,
-    "hac_lags": lambda name, value: checked_count(name, value, 0, MAX_LAGS),
-}
+_Check: TypeAlias = Callable[[str, Any], Any]
 
 
-@dataclasses.dataclass(frozen=True)
-class Options:
-    """Checked options. A duration is a string here, and a count of rows is a number."""
+def _or_duration(check: _Check) -> _Check:
+    return lambda name, value: (_duration if is_duration(value) else check)(name, value)
 
-    fit_intercept: bool = True
-    min_samples: int | None = None
-    missing: str = "skip"
-    window: int | str | None = None
-    halflife: float | str | None = None
-    forgetting: float | None = None
-    late: str = "raise"
-    max_gap: str | None = None
-    time_unit: str = "s"
-    degree: int = 1
-    ridge: float = 0.0
-    huber: float | None = None
-    diagnostics: bool = False
-    hac_lags: int = 0
+
+class Option(NamedTuple):
+    default: Any
+    meaning: str  # in ASCII, as it is also the flag's help, for any console
+    check: _Check | None = None  # None where there are `choices`
+    choices: tuple[str, ...] = ()  # a Literal's own, unless given
+    flag: str | None = None  # unless it is the name, with dashes
+    flag_meaning: str | None = None  # for a flag that turns the option off
+    types: tuple[Any, ...] = ()  # read from the annotation
+
+    def checked(self, name: str, value: object) -> Any:
+        if value is None and self.default is None:
+            return None
+        return self.check(name, value) if self.check else checked_choice(name, value, self.choices)
+
+
+class Keywords(TypedDict, total=False):
+    """The options as users give them. Saved headers list them in this order."""
+
+    fit_intercept: Annotated[
+        bool,
+        Option(
+            True,
+            "False fits through the origin.",
+            _flag,
+            flag="--no-intercept",
+            flag_meaning="Fit through the origin.",
+        ),
+    ]
+    min_samples: Annotated[
+        int | None,
+        Option(
+            None,
+            "Give no estimate with fewer observations. By default that is the number of "
+            "parameters, and a row window must also have filled once.",
+            partial(checked_count, least=0),
+        ),
+    ]
+    missing: Annotated[
+        Literal["skip", "raise"],
+        Option("skip", "For a row with NaN, infinity, NaT, a null or a masked entry."),
+    ]
+    window: Annotated[
+        int | Duration | None,
+        Option(
+            None,
+            "Fit only the last so many rows or, for a duration such as 6h, those with time in "
+            "(t - window, t].",
+            _or_duration(partial(checked_count, least=1)),
+        ),
+    ]
+    halflife: Annotated[
+        float | Duration | None,
+        Option(
+            None,
+            "A row's weight halves every so many rows, or with time.",
+            _or_duration(partial(checked_number, least=1e-2)),
+        ),
+    ]
+    forgetting: Annotated[
+        float | None,
+        Option(
+            None,
+            "A factor per row in (0, 1], another way to state a half-life in rows.",
+            partial(checked_number, least=2.0**-100, most=1.0),
+        ),
+    ]
+    late: Annotated[
+        Literal["raise", "skip"],
+        Option("raise", "For a row already outside the time window, or over 64 half-lives old."),
+    ]
+    max_gap: Annotated[
+        Duration | None,
+        Option(None, "A row further ahead of the clock is treated as missing.", _duration),
+    ]
+    time_unit: Annotated[
+        str, Option("s", "The unit of a timestamp x, which slopes are per.", choices=tuple(UNITS))
+    ]
+    degree: Annotated[
+        int,
+        Option(
+            1,
+            f"Fit a polynomial in a single x, up to {MAX_DEGREE}. 0 fits a level.",
+            partial(checked_count, least=0, most=MAX_DEGREE),
+        ),
+    ]
+    ridge: Annotated[
+        float,
+        Option(
+            0.0,
+            "Add this times the sum of the squared coefficients to the loss.",
+            partial(checked_number, least=0.0),
+        ),
+    ]
+    huber: Annotated[
+        float | None,
+        Option(
+            None,
+            "Down-weight forecast errors over so many robust standard deviations; 1.345 is usual.",
+            partial(checked_number, least=1e-2),
+        ),
+    ]
+    diagnostics: Annotated[
+        bool, Option(False, "Keep what the summary's residual tests and robust errors need.", _flag)
+    ]
+    hac_lags: Annotated[
+        int,
+        Option(
+            0, "Newey-West lags, with diagnostics.", partial(checked_count, least=0, most=MAX_LAGS)
+        ),
+    ]
+
+
+def _completed(hint: Any, option: Option) -> Option:
+    if get_origin(hint) is Literal:
+        return option._replace(types=(str,), choices=get_args(hint))
+    return option._replace(types=get_args(hint) or (hint,))
+
+
+OPTIONS = {name: _completed(*get_args(hint)) for name, hint in Keywords.__annotations__.items()}
+
+
+def described_options() -> str:
+    """The entries of a numpydoc Parameters section, not indented."""
+    words = {bool: "bool", int: "int", float: "float", dt.timedelta: "duration"}
+    entries = []
+    for name, option in OPTIONS.items():
+        takes = " or ".join(words[kind] for kind in option.types if kind in words)
+        takes = takes or f"{{{', '.join(map(repr, option.choices))}}}"
+        default = "optional" if option.default is None else f"default {option.default!r}"
+        meaning = textwrap.indent(textwrap.fill(option.meaning, 88), "    ")
+        entries.append(f"{name} : {takes}, {default}\n{meaning}")
+    return "\n".join(entries)
+
+
+if TYPE_CHECKING:
+
+    class _Values:
+        def __init__(self, **values: Any) -> None: ...
+        def __getattr__(self, name: str) -> Any: ...
+
+else:
+    _Values = dataclasses.make_dataclass(
+        "_Values", [(name, Any, option.default) for name, option in OPTIONS.items()], frozen=True
+    )
+
+
+class Options(_Values):
+    """Checked options, an attribute each. A duration is a string here, and rows are a number."""
 
     @classmethod
     def checked(cls, keywords: Any) -> "Options":
         if keywords == {}:
             return _DEFAULTS
-        for name in keywords.keys() - _CHECKS.keys():
-            raise TypeError(f"unknown option {name!r}; the options are {', '.join(_CHECKS)}")
-        options = cls(
-            **{
-                name: _CHECKS[name](name, value)
-                for name, value in keywords.items()
-                if value is not None or getattr(cls, name) is not None
-            }
-        )
+        for name in keywords.keys() - OPTIONS.keys():
+            raise TypeError(f"unknown option {name!r}; the options are {', '.join(OPTIONS)}")
+        options = cls(**{name: OPTIONS[name].checked(name, keywords[name]) for name in keywords})
         options._refuse_conflicts()
-        return dataclasses.replace(options, forgetting=None) if options.forgetting == 1 else options
+        return options._without("forgetting") if options.forgetting == 1 else options
+
+    def _without(self, name: str) -> "Options":
+        return Options(**vars(self) | {name: None})
 
     def _refuse_conflicts(self) -> None:
         conflicts = {
@@ -166,12 +272,10 @@ class Options:
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
-        return {
-            name: value for name, value in vars(self).items() if value != getattr(Options, name)
-        }
+        return {name: value for name, value in vars(self).items() if value != OPTIONS[name].default}
 
     def without_window(self) -> "Options":
-        return dataclasses.replace(self, window=None)
+        return self._without("window")
 
     def check_mergeable(self, other: "Options") -> None:
         mine, theirs = self._in_half_lives(), other._in_half_lives()

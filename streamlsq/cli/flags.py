@@ -2,6 +2,7 @@
 
 import codecs
 import dataclasses
+import datetime as dt
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ import click
 
 from streamlsq.cli.parsing.epochs import NUMERIC_FORMATS
 from streamlsq.cli.parsing.request import Request
-from streamlsq.options import Keywords
+from streamlsq.options import OPTIONS, Option
 
 
 def _rows_or_duration(text: str) -> int | float | str:
@@ -46,8 +47,25 @@ def _options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return apply
 
 
+def _model_flag(name: str, option: Option) -> Callable[[Any], Any]:
+    """It is None unless given, so that a resumed fit keeps its own options."""
+    flag, meaning = (
+        option.flag or f"--{name.replace('_', '-')}",
+        option.flag_meaning or option.meaning,
+    )
+    if option.types == (bool,):
+        return click.option(flag, name, flag_value=not option.default, default=None, help=meaning)
+    kind, metavar = option.types[0], None
+    if option.choices:
+        kind = click.Choice(option.choices)
+    elif dt.timedelta in option.types:
+        kind, metavar = (str, "DURATION") if kind is str else (_rows_or_duration, "ROWS|DURATION")
+    if option.default is not None:
+        meaning += f"  [default: {option.default}]"
+    return click.option(flag, name, type=kind, metavar=metavar, help=meaning)
+
+
 option = click.option
-SKIP_OR_RAISE = click.Choice(("skip", "raise"))
 
 fitting = _options(
     option("-y", metavar="COL", help="The column to explain.  [required]"),
@@ -61,38 +79,7 @@ fitting = _options(
     option("--time", metavar="COL", help="Timestamps or seconds, for durations."),
     option("--by", metavar="COL", help="Fit each value of this column apart."),
     option("--resume", metavar="STATE", help="Go on from a saved fit, with its options."),
-    option(
-        "--no-intercept",
-        "fit_intercept",
-        flag_value=False,
-        default=None,
-        help="Fit through the origin.",
-    ),
-    option(
-        "--window",
-        metavar="ROWS|DURATION",
-        type=_rows_or_duration,
-        help="Only the last rows, as in 500 or 6h.",
-    ),
-    option(
-        "--halflife",
-        metavar="ROWS|DURATION",
-        type=_rows_or_duration,
-        help="Halve a row's weight this often.",
-    ),
-    option("--forgetting", type=float, help="The same as a factor per row, in (0, 1]."),
-    option("--degree", type=int, help="Fit a polynomial in x; 0 fits a level."),
-    option("--ridge", type=float, help="Penalise the squared coefficients."),
-    option("--huber", type=float, help="Down-weight outliers; 1.345 is usual."),
-    option(
-        "--diagnostics", is_flag=True, default=None, help="Keep residual tests and robust errors."
-    ),
-    option("--hac-lags", type=int, help="Newey-West lags, with --diagnostics."),
-    option("--min-samples", type=int, help="Give no estimate with fewer rows."),
-    option("--missing", type=SKIP_OR_RAISE, help="For a row with a gap.  [default: skip]"),
-    option("--late", type=SKIP_OR_RAISE, help="For a row too old to count.  [default: raise]"),
-    option("--max-gap", metavar="DURATION", help="Treat a row further ahead as missing."),
-    option("--time-unit", metavar="UNIT", help="Give slopes per ns, us, ms, s, min, h, d or w."),
+    *map(_model_flag, OPTIONS, OPTIONS.values()),
     option(
         "--delimiter",
         metavar="CHAR",
@@ -132,7 +119,7 @@ printing = _options(
 
 
 def model_options(flags: dict[str, Any]) -> dict[str, Any]:
-    return {name: flags[name] for name in Keywords.__annotations__ if flags[name] is not None}
+    return {name: flags[name] for name in OPTIONS if flags[name] is not None}
 
 
 def request_of(flags: dict[str, Any]) -> Request:
