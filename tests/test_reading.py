@@ -5,6 +5,8 @@ import json
 import re
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from streamlsq.cli.parsing import streams
@@ -110,6 +112,15 @@ def test_what_is_ambiguous_names_the_flag_that_settles_it(content, flag, value, 
 def test_a_bad_row_is_skipped_and_counted(row, fit):
     expected = fit(CLEAN) | {"n_skipped": 1}
     assert fit(CLEAN + row, "--na", "-99") == expected
+
+
+def test_parquet_text_may_be_string_views(command, tmp_path):
+    text = {"k": ["a", "a"], "x": ["0", "1"], "y": ["1", "3"]}
+    views = {name: pa.array(cells, pa.string_view()) for name, cells in text.items()}
+    for name, columns in {"plain": text, "views": views}.items():
+        pq.write_table(pa.table(columns), tmp_path / name)
+    flags = ("-y", "y", "-x", "x", "--by", "k", "--json")
+    assert command("fit", "views", *flags) == command("fit", "plain", *flags)
 
 
 def test_the_first_unreadable_cell_is_shown(command, tmp_path):

@@ -167,7 +167,7 @@ class Page:
         sources = (*self._data, *self._errors, *self._paths.values())
         columns = (
             *view.points_and_curve(fit, scene, past),
-            *view.errors(past),
+            *view.error_marks(past),
             *(view.path(past, i) for i in self._paths),
         )
         for source, data in zip(sources, columns, strict=True):

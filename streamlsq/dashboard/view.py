@@ -68,7 +68,7 @@ def path(past: Past, index: int) -> dict[str, Any]:
     return {"x": past.row[shown], "y": y, "low": y - margin, "high": y + margin}
 
 
-def errors(past: Past) -> tuple[dict[str, Any], ...]:
+def error_marks(past: Past) -> tuple[dict[str, Any], ...]:
     rows, z = np.tile(past.row, 2), np.concatenate((past.lowest, past.highest))
     # A long bucket's extreme passes any fixed bound by chance.
     bound = max(OUTLIER, math.sqrt(2 * math.log(past.bucket[-1] + 1)))
@@ -80,7 +80,7 @@ def errors(past: Past) -> tuple[dict[str, Any], ...]:
     )
 
 
-def _figure(value: float, digits: int = 4) -> str:
+def _tile_number(value: float, digits: int = 4) -> str:
     return f"{value:,.{digits}g}" if math.isfinite(value) else "–"
 
 
@@ -89,7 +89,7 @@ def _time_to(fit: LeastSquares, limit: float, latest: Any) -> str:
     if np.isnan(crossing):
         return "not on this trend"
     if not isinstance(crossing, np.datetime64):
-        return _figure(crossing - latest)
+        return _tile_number(crossing - latest)
     seconds = float(_drawn(crossing) - _drawn(latest)) / 1000
     unit, length = next((span for span in _SPANS if seconds >= 2 * span[1]), _SPANS[-1])
     return f"{seconds / length:,.1f} {unit}"
@@ -116,9 +116,9 @@ def tiles(
         else scene.x_name or fit.names[-len(fit.coef)]
     )
     shown = [
-        ("Level", _figure(level, 5), f"noise σ {_figure(fit.sigma, 3)}"),
-        ("Slope", _figure(slope) + f" ± {error:.2g}" * math.isfinite(error), f"per {per}"),
-        ("R²", _figure(fit.r2), f"{fit.n:,} rows in the fit"),
+        ("Level", _tile_number(level, 5), f"noise σ {_tile_number(fit.sigma, 3)}"),
+        ("Slope", _tile_number(slope) + f" ± {error:.2g}" * math.isfinite(error), f"per {per}"),
+        ("R²", _tile_number(fit.r2), f"{fit.n:,} rows in the fit"),
         ("Rows a second", f"{rate:,.0f}", f"{fit.n_seen:,} seen, {fit.n_skipped:,} skipped"),
     ]
     if limit is not None:

@@ -17,16 +17,16 @@ _SAMPLE = 200
 _DATED = r"\d[-/.: ] ?\w+[-/., ]+\d|\d{4}-\d\d|(?i:[a-z]{3}).*\d{4}|\d{8}T"
 
 
-def _as_text(cells: Any, form: Any) -> Any:
+def _normalised_text(cells: Any, form: Any) -> Any:
     text = pc.utf8_trim_whitespace(pc.cast(cells, pa.string()))
     if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         return text
     return by_distinct(text, functools.partial(unicodedata.normalize, form), pa.string())
 
 
-def read_keys(cells: Any) -> Any:
+def key_texts(cells: Any) -> Any:
     """An accented letter is the same key, whichever way it is encoded."""
-    return _as_text(cells, "NFC").fill_null("")
+    return _normalised_text(cells, "NFC").fill_null("")
 
 
 class Column:
@@ -43,7 +43,7 @@ class Column:
                 self._sentinels.append(float(text.replace(",", ".")))
 
     def cleaned(self, cells: Any) -> Any:
-        text = _as_text(cells, "NFKC")
+        text = _normalised_text(cells, "NFKC")
         return pc.if_else(pc.is_in(pc.utf8_lower(text), self._blanks), None, text)
 
     def study(self, cells: Any) -> None:
@@ -86,4 +86,6 @@ class Column:
 
 def _is_text(cells: Any) -> bool:
     kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+    return bool(
+        pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+    )

@@ -32,14 +32,16 @@ class Request:
         return list(dict.fromkeys([*self.measures, *([] if self.by is None else [self.by])]))
 
 
-def _plain(name: str) -> str:
+def _folded_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def find_column(name: str, found: Sequence[str]) -> int | None:
     """The column with this name or, failing that, the same but for letter case and spaces."""
     places = [i for i, label in enumerate(found) if label.strip() == name]
-    places = places or [i for i, label in enumerate(found) if _plain(label) == _plain(name)]
+    places = places or [
+        i for i, label in enumerate(found) if _folded_name(label) == _folded_name(name)
+    ]
     if len(places) > 1:
         raise ValueError(
             f"{len(places)} columns are named {name!r}; the columns are {listed(found)}"

@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from streamlsq.cli.parsing.columns import Column, read_keys
+from streamlsq.cli.parsing.columns import Column, key_texts
 from streamlsq.cli.parsing.numbers import Ambiguous
 from streamlsq.cli.parsing.request import Request, Trouble, listed, locate
 from streamlsq.cli.parsing.streams import ahead, line_blocks, open_bytes
@@ -127,7 +127,7 @@ class Source:
             column.study(by_name[name])
         batch = {name: self._read(name, by_name[name]) for name in self._columns}
         if self._request.by is not None:
-            batch[KEYS] = read_keys(by_name[self._request.by])
+            batch[KEYS] = key_texts(by_name[self._request.by])
         return batch
 
     def _read(self, name: str, cells: Any) -> Any:
