@@ -8,7 +8,7 @@ from streamlsq.cusum import Cusum
 from streamlsq.grouped import GroupedLeastSquares
 from streamlsq.least_squares import LeastSquares
 from streamlsq.rls import RLS
-from streamlsq.storage.envelope import MAGIC, check_magic, restore
+from streamlsq.storage.envelope import MAGIC, check_magic, decode
 
 _KINDS = {kind.__name__: kind for kind in (LeastSquares, GroupedLeastSquares, RLS, Cusum)}
 
@@ -26,7 +26,7 @@ def from_bytes(data: bytes) -> Any:
     >>> from_bytes(LeastSquares(window=5).to_bytes())
     <LeastSquares(window=5) of 0 rows>
     """
-    return restore(data, lambda kind: object.__new__(_KINDS[kind]))
+    return decode(data, lambda kind: object.__new__(_KINDS[kind]))
 
 
 def load(path: str | os.PathLike[str]) -> Any:

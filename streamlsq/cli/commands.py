@@ -20,21 +20,24 @@ from streamlsq.cli.printing import Sample, print_fit
 from streamlsq.cli.writers import FORMATS, Writer
 from streamlsq.results.report import printable
 from streamlsq.results.track import FIELDS, checked_fields, flat_columns
+from streamlsq.storage.files import replaceable_file
 
 INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True)
 OUTPUT = click.Path(dir_okay=False)
 
 
-def _check_outputs(inputs: Sequence[str], *outputs: str | None) -> None:
+def _check_outputs(inputs: Sequence[str], output: str | None, state: str | None) -> None:
     """Before any work: each output can be made, and overwrites no input and no other output."""
     taken = [Path(path).resolve() for path in inputs if path != "-"]
-    for output in filter(None, outputs):
-        target = Path(output).resolve()
+    for path in filter(None, (output, state)):
+        target = Path(path).resolve()
         if not target.parent.is_dir():
-            raise ValueError(f"cannot write {output}: its folder does not exist")
+            raise ValueError(f"cannot write {path}: its folder does not exist")
         if target in taken:
-            raise ValueError(f"cannot write {output}: it is also an input or another output")
+            raise ValueError(f"cannot write {path}: it is also an input or another output")
         taken.append(target)
+    if state:
+        replaceable_file(state)
 
 
 @click.group(context_settings={"help_option_names": ("-h", "--help"), "max_content_width": 100})
@@ -262,7 +265,7 @@ def dashboard_command(
     stop, options = Stop().on_signals(), flags.model_options(given)
     if file is None:
         fit: Any = simulated.new_fit(options)
-        batches, y_name = simulated.rows(stop), simulated.Y_NAME
+        batches, y_name = simulated.live_rows(stop), simulated.Y_NAME
         limit = simulated.LIMIT if limit is None else limit
     else:
         request = flags.request_of(given)

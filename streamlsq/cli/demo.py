@@ -23,7 +23,7 @@ def new_fit(options: dict[str, Any]) -> GroupedLeastSquares:
     return GroupedLeastSquares(**(defaults | options))
 
 
-def rows(stopped: threading.Event) -> Iterator[Rows | None]:
+def live_rows(stopped: threading.Event) -> Iterator[Rows | None]:
     rng = np.random.default_rng(4)
     start = np.datetime64(time.time_ns(), "ns") - np.timedelta64(int(_HISTORY * _TICK), "s")
     done, count = 0, _HISTORY

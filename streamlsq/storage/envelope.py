@@ -1,18 +1,19 @@
 """A JSON header and named arrays, with a version and a checksum. Reading runs no code."""
 
+import copy
 import hashlib
 import json
 import math
 import os
-import secrets
-import shutil
 import struct
-from pathlib import Path
+from collections.abc import Callable
+from types import MemberDescriptorType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from streamlsq.engine.plan import Floats
+from streamlsq.storage.files import write_atomically
 
 MAGIC = b"STREAMLSQ\r\n\x1a"
 VERSION = 1
@@ -79,22 +80,15 @@ def _parse(header_bytes: memoryview, payload: memoryview) -> Saved:
     return Saved(header, arrays)
 
 
-def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
-    """Whenever the writer dies, `path` holds the old content or the new."""
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {os.fspath(path)}: its folder does not exist")
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(6)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+def _added_slots(kind: type) -> tuple[str, ...]:
+    """The slots that classes from outside this package declare."""
+    return tuple(
+        name
+        for base in kind.__mro__
+        if base.__module__.partition(".")[0] != "streamlsq"
+        for name, member in vars(base).items()
+        if isinstance(member, MemberDescriptorType)
+    )
 
 
 class Saveable:
@@ -117,26 +111,50 @@ class Saveable:
         """Write the whole state atomically, for `streamlsq.load`."""
         write_atomically(path, self.to_bytes())
 
-    def copy(self) -> Self:
-        """An independent copy."""
-        twin = object.__new__(type(self))
+    def _copy_into(self, twin: Self) -> None:
+        """Give a blank instance an independent copy of this state."""
         twin._restore(self._saved())
+
+    def _attributes(self) -> dict[str, Any]:
+        """What a subclass has added. This package's own classes keep their state in slots."""
+        slots = {
+            name: getattr(self, name) for name in _added_slots(type(self)) if hasattr(self, name)
+        }
+        return {**getattr(self, "__dict__", {}), **slots}
+
+    def _set_attributes(self, attributes: dict[str, Any]) -> None:
+        for name, value in attributes.items():
+            if isinstance(getattr(type(self), name, None), MemberDescriptorType):
+                object.__setattr__(self, name, value)
+            else:
+                vars(self)[name] = value
+
+    def copy(self) -> Self:
+        """An independent copy. A subclass's attributes refer to the same objects."""
+        twin = object.__new__(type(self))
+        self._copy_into(twin)
+        twin._set_attributes(self._attributes())
         return twin
 
     def __copy__(self) -> Self:
         return self.copy()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self.copy()
+        twin = memo[id(self)] = self.copy()
+        twin._set_attributes(copy.deepcopy(self._attributes(), memo))
+        return twin
 
-    def __getstate__(self) -> bytes:
-        return self.to_bytes()
+    def __getstate__(self) -> bytes | tuple[bytes, dict[str, Any]]:
+        attributes = self._attributes()
+        return (self.to_bytes(), attributes) if attributes else self.to_bytes()
 
-    def __setstate__(self, data: bytes) -> None:
-        restore(data, lambda kind: self)
+    def __setstate__(self, state: bytes | tuple[bytes, dict[str, Any]]) -> None:
+        data, attributes = state if isinstance(state, tuple) else (state, {})
+        decode(data, lambda kind: self)
+        self._set_attributes(attributes)
 
 
-def restore(data: bytes, blank_for: Any) -> Any:
+def decode(data: bytes, blank_for: Callable[[str], Saveable]) -> Any:
     """Fill the blank instance that `blank_for` gives for the header's kind."""
     parts = checked_body(data)
     try:
