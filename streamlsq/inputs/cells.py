@@ -4,6 +4,7 @@ import datetime as dt
 import decimal
 import math
 import numbers
+from fractions import Fraction
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -84,11 +85,8 @@ def read_cell(value: Any, name: Where, unit: int | None = None) -> Cell:
     elif (whole := whole_number(value)) is not None:
         whole = max(-_LARGEST_INTEGER, min(whole, _LARGEST_INTEGER))
         return Cell(*exact_ratio(whole, 1), "integer" if abs(whole) > SMALL_INTEGER else "number")
-    elif (
-        isinstance(value, numbers.Rational)
-        and abs(value.numerator) > _LARGEST_INTEGER * value.denominator
-    ):
-        return read_cell(value.numerator // value.denominator, name)  # float would overflow
+    elif isinstance(value, Fraction) and abs(value) > _LARGEST_INTEGER:
+        return read_cell(int(value), name)  # float would overflow
     elif isinstance(value, numbers.Real | decimal.Decimal | np.bool_):
         return read_cell(float(value), name)
     expected = "a real number or a timestamp" if unit else "a real number"

@@ -106,7 +106,7 @@ def read_columns(data: Any, name: Where) -> list[Columns]:
     return [piece for array in _arrays(data, name) for piece in read_array(array, name)]
 
 
-def values_of(column: Any, name: Where) -> list[Any]:
+def listed_cells(column: Any, name: Where) -> list[Any]:
     """A sequence's values. A library's own iteration may round them, or drop nanoseconds."""
     first, *others = _arrays(column, name)
     return list(zip(first, *others, strict=True) if others else first)

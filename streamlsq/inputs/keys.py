@@ -7,7 +7,7 @@ import numpy as np
 
 from streamlsq.inputs.cells import plain_value, whole_number
 from streamlsq.inputs.codes import Codes, coded
-from streamlsq.inputs.frames import distinct_and_codes, library_of, values_of
+from streamlsq.inputs.frames import distinct_and_codes, library_of, listed_cells
 from streamlsq.inputs.row import is_sequence
 from streamlsq.refusals import Cause, RefusedType, RefusedValue, Where, at_row
 
@@ -48,7 +48,7 @@ def read_keys(keys: Any) -> Keys:
         return Keys(keys[firsts].tolist(), codes)
     if found := distinct_and_codes(keys, "keys"):
         return _checked(*found)
-    keys = values_of(keys, "keys") if library_of(keys) else keys
+    keys = listed_cells(keys, "keys") if library_of(keys) else keys
     values = keys.tolist() if isinstance(keys, np.ndarray) and keys.dtype.kind not in "mM" else keys
     if not set(map(type, values)) <= {int, str}:  # 1.0 and True would pass for 1
         values = [read_key(key, at_row("keys", row)) for row, key in enumerate(values)]

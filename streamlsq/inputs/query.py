@@ -6,7 +6,7 @@ import numpy as np
 
 from streamlsq.inputs.arrays import as_objects
 from streamlsq.inputs.batch import Batch, read_features
-from streamlsq.inputs.frames import is_frame, library_of, values_of
+from streamlsq.inputs.frames import is_frame, library_of, listed_cells
 from streamlsq.inputs.row import is_sequence, labelled
 from streamlsq.inputs.schema import Schema
 from streamlsq.options import Options
@@ -33,12 +33,12 @@ def read_query(options: Options, known: Schema | None, x: Any) -> tuple[Batch, b
             }
     elif not is_sequence(x):
         x, is_one = _one_row([x]), True
-    elif not single_feature and not is_frame(x) and len(x) and not _holds_rows(x):
-        x, is_one = x[None] if isinstance(x, np.ndarray) else _one_row(values_of(x, "x")), True
+    elif not single_feature and not is_frame(x) and len(x) and not _is_nested(x):
+        x, is_one = x[None] if isinstance(x, np.ndarray) else _one_row(listed_cells(x, "x")), True
     return read_features(options, known, x, "x"), is_one
 
 
-def _holds_rows(x: Any) -> bool:
+def _is_nested(x: Any) -> bool:
     if (library := library_of(x)) is None:
         return is_sequence(x[0])
     return library == "polars" and bool(x.dtype.is_nested())

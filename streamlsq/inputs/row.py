@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamlsq.inputs.cells import MISSING, Cell, plain_value, read_cell, read_time, time_too_large
-from streamlsq.inputs.frames import is_frame, library_of, named_columns, pandas_index, values_of
+from streamlsq.inputs.frames import is_frame, library_of, listed_cells, named_columns, pandas_index
 from streamlsq.inputs.schema import Schema, agree, check_width, select, time_feature
 from streamlsq.kernels.stages.clock import TIME_LIMIT
 from streamlsq.options import Options
@@ -32,7 +32,7 @@ def labelled(x: Any) -> Mapping[Any, Any] | None:
         return None
     if not index.is_unique:
         raise RefusedValue(Cause.NAMES, "x", f"must differ, got {list(index)}", "the names in ")
-    return dict(zip(index, values_of(x, "x"), strict=True))
+    return dict(zip(index, listed_cells(x, "x"), strict=True))
 
 
 def is_sequence(x: Any) -> bool:
@@ -50,13 +50,13 @@ def _features(known: Schema | None, x: Any) -> tuple[tuple[str, ...] | None, lis
         return None, [x]
     if (frame := named_columns(x, "x")) is not None and len(x) == 1:
         names, columns = select(known, frame, "x")
-        return names, [values_of(column, "x")[0] for column in columns]
+        return names, [listed_cells(column, "x")[0] for column in columns]
     if len(shape := getattr(x, "shape", ())) > 1:
         raise RefusedValue(
             Cause.SHAPE, "x", f"must be one row, got shape {shape}; update_many takes many"
         )
     check_width(len(x), "x")
-    return None, values_of(x, "x")
+    return None, listed_cells(x, "x")
 
 
 def _is_timestamp(value: Any) -> bool:
