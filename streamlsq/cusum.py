@@ -1,16 +1,16 @@
 """An alarm for a change in the relation that a fit follows."""
 
-import threading
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamlsq.engine.plan import Floats
-from streamlsq.inputs.batch import read_column
 from streamlsq.inputs.cells import read_cell
+from streamlsq.inputs.many_rows import read_column
 from streamlsq.jit.spec import Spec
 from streamlsq.kernels.alarm import DIRECTION, LOWER, SLACK, THRESHOLD, UPPER, watch
+from streamlsq.locks import ProcessLocks
 from streamlsq.options import checked_number
 from streamlsq.storage.envelope import Saveable, Saved
 
@@ -37,10 +37,10 @@ class Cusum(Saveable):
     -1
     """
 
-    __slots__ = ("__weakref__", "_lock", "_state")
+    __slots__ = ("__weakref__", "_locks", "_state")
 
     def __init__(self, *, threshold: float = 8.0, slack: float = 0.5) -> None:
-        self._lock, self._state = threading.Lock(), np.zeros(DIRECTION + 1)
+        self._locks, self._state = ProcessLocks(), np.zeros(DIRECTION + 1)
         self._state[THRESHOLD] = checked_number("threshold", threshold, 1e-100)
         self._state[SLACK] = checked_number("slack", slack, 0.0)
 
@@ -49,7 +49,7 @@ class Cusum(Saveable):
 
     def _watch(self, scores: Floats) -> Floats:
         fired = np.empty(len(scores))
-        with self._lock:
+        with self._locks.for_changing():
             state = self._state.copy()
             watch[_ANY_SPEC](state, scores, fired)
             self._state = state
@@ -61,9 +61,8 @@ class Cusum(Saveable):
 
     def update_many(self, z: Any) -> NDArray[np.bool_]:
         """Take many scores, and return whether the alarm fired at each."""
-        values, mask = read_column(z, "z", None)
-        values = values if mask is None else np.where(mask, np.nan, values)
-        return np.greater(self._watch(np.ascontiguousarray(values, np.float64).ravel()), 0)
+        scores = read_column(z, "z", None).filled()
+        return np.greater(self._watch(scores.ravel()), 0)
 
     @property
     def direction(self) -> int:

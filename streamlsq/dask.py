@@ -1,12 +1,16 @@
 """Fit a Dask frame: each partition where it lies, and then a tree of merges."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, Unpack
+
+import numpy as np
 
 from streamlsq import GroupedLeastSquares, LeastSquares
 from streamlsq.extras import require
-from streamlsq.options import Keywords
+from streamlsq.inputs.cells import plain_value
+from streamlsq.kernels.stages.abilities import Can, check_ability
+from streamlsq.options import Keywords, Options
 
 _FAN_IN = 8
 
@@ -31,7 +35,7 @@ def _merge(first: Any, *later: Any) -> Any:
 def fit(
     frame: Any,
     *,
-    x: str | Sequence[str],
+    x: str | Iterable[str],
     y: str,
     weight: str | None = None,
     time: str | None = None,
@@ -60,9 +64,8 @@ def fit(
     2.0
     """
     dask = require("dask", "dask")
-    for name in LeastSquares(**options).options.keys() & {"huber", "max_gap"}:
-        raise ValueError(f"{name} judges each row by all earlier ones, so partitions cannot use it")
-    features = list(x) if isinstance(x, list | tuple) else [x]
+    check_ability(Options.checked(options), Can.SPLIT | Can.MERGE, "fit partitions")
+    features = [x] if isinstance(x, str) or not np.iterable(x) else list(map(plain_value, x))
     wanted = [name for name in dict.fromkeys((*features, y, weight, time, by)) if name is not None]
     if frame.index.name in wanted and frame.index.name not in frame.columns:
         frame = frame.reset_index()

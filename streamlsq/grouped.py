@@ -20,10 +20,10 @@ from streamlsq.engine.plan import Plan, plan_for
 from streamlsq.engine.solutions import Reading
 from streamlsq.engine.store import Store, Stored
 from streamlsq.engine.table import Table
-from streamlsq.inputs.batch import Batch, check_length, read_batch, read_features, shared_index
 from streamlsq.inputs.keys import Key, read_key, read_keys
-from streamlsq.inputs.row import is_sequence
+from streamlsq.inputs.many_rows import Batch, check_length, read_batch, read_features, shared_index
 from streamlsq.inputs.schema import UNSHAPED, shaped
+from streamlsq.inputs.single_row import is_sequence
 from streamlsq.jit.methods import with_compiled_calls
 from streamlsq.kernels.calls.one_row import update_method
 from streamlsq.least_squares import Snapshot

@@ -1,19 +1,19 @@
 """The least-squares fit of a stream."""
 
+import inspect
 import math
 from typing import Any, Literal, NoReturn, Self, Unpack
 
 import numpy as np
 
 from streamlsq.engine.changes import advance_clock, copy_whole, merge_into
-from streamlsq.engine.faults import shown_time
 from streamlsq.engine.plan import Floats, plan_for
 from streamlsq.engine.removal import remove_row
 from streamlsq.engine.solutions import Reading, latest_forecast, latest_row, memo_of
 from streamlsq.engine.store import Store
 from streamlsq.engine.table import Table
 from streamlsq.inputs.schema import UNSHAPED
-from streamlsq.options import Keywords, Options, checked_choice
+from streamlsq.options import Keywords, Options, checked_choice, described_options
 from streamlsq.results import curve
 from streamlsq.results.intervals import interval_of
 from streamlsq.results.moments import Moments, effective_rows, moments_of
@@ -22,6 +22,7 @@ from streamlsq.results.summary import ERRORS, Summary, summary_of
 from streamlsq.single_fit import SINGLE_FIT_CALLS, SingleFit
 from streamlsq.storage.envelope import Saved
 from streamlsq.storage.named_arrays import table_as_saved, table_from_saved
+from streamlsq.times import shown_time
 
 
 @SINGLE_FIT_CALLS
@@ -33,34 +34,7 @@ class LeastSquares(SingleFit):
 
     Parameters
     ----------
-    fit_intercept : bool, default True
-    min_samples : int, optional
-        Estimates are NaN with fewer observations. By default that is the number of
-        parameters, and a row window must also have filled once.
-    missing : {"skip", "raise"}
-        For a row with NaN, infinity, None, NaT or a masked entry.
-    window : int or duration, optional
-        Fit only the last so many rows, or those with time in (t - window, t].
-    halflife : float or duration, optional
-        A row's weight halves every so many rows, or with time.
-    forgetting : float, optional
-        λ in (0, 1], another way to state a half-life in rows.
-    late : {"raise", "skip"}
-        For a row already outside the time window, or over 64 half-lives old.
-    max_gap : duration, optional
-        A row further ahead of the clock is treated as missing.
-    time_unit : str, default "s"
-        The unit of a timestamp x.
-    degree : int, default 1
-        Fit a polynomial in a single x, up to 10. 0 fits a level.
-    ridge : float, default 0
-        Add ridge·‖coef‖² to the loss.
-    huber : float, optional
-        Down-weight forecast errors over so many robust standard deviations; 1.345 is usual.
-    diagnostics : bool, default False
-        Keep what the residual tests and robust errors in `summary` need.
-    hac_lags : int, default 0
-        Newey-West lags, with `diagnostics`.
+    {options}
 
     Examples
     --------
@@ -291,6 +265,12 @@ class LeastSquares(SingleFit):
         if "removal_peaks" in saved.arrays:
             table.removal_peaks = saved.take("removal_peaks", table.plan.m + 1).copy()
         self._store = Store(table)
+
+
+if LeastSquares.__doc__:
+    LeastSquares.__doc__ = inspect.cleandoc(LeastSquares.__doc__).format(
+        options=described_options()
+    )
 
 
 def _latest_of(table: Table) -> tuple[Table | None, float]:

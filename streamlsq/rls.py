@@ -7,8 +7,8 @@ import numpy as np
 from streamlsq.engine.plan import plan_for
 from streamlsq.engine.store import Store
 from streamlsq.engine.table import Table
-from streamlsq.inputs.batch import read_column
 from streamlsq.inputs.cells import Kind
+from streamlsq.inputs.many_rows import read_column
 from streamlsq.inputs.schema import Schema
 from streamlsq.options import MAX_FEATURES, Options, checked_count, checked_number
 from streamlsq.single_fit import SINGLE_FIT_CALLS, SingleFit

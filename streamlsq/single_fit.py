@@ -10,7 +10,7 @@ from streamlsq.engine.plan import Floats, Plan
 from streamlsq.engine.solutions import Reading, published_params
 from streamlsq.engine.store import Store, Stored
 from streamlsq.engine.table import Table
-from streamlsq.inputs.batch import Batch, read_batch
+from streamlsq.inputs.many_rows import Batch, read_batch
 from streamlsq.inputs.schema import shaped
 from streamlsq.jit.methods import with_compiled_calls
 from streamlsq.kernels.calls.getters import GETTERS, get_reading

@@ -13,10 +13,10 @@ from streamlsq.engine.plan import Floats, Plan, Slots, plan_for
 from streamlsq.engine.routes import feed_draft
 from streamlsq.engine.store import Seats, Store
 from streamlsq.engine.table import NO_SLOTS, Table
-from streamlsq.inputs.batch import Batch
 from streamlsq.inputs.keys import Key, Keys
-from streamlsq.inputs.row import read_advance, read_row
+from streamlsq.inputs.many_rows import Batch
 from streamlsq.inputs.schema import merged, shaped
+from streamlsq.inputs.single_row import read_advance, read_row
 from streamlsq.jit.spec import Spec
 from streamlsq.kernels.batch.row_by_row import UNDO_SIZE, feed_in_place, feed_rows
 from streamlsq.kernels.calls.one_row import feed_one

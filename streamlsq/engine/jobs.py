@@ -14,8 +14,8 @@ from streamlsq.engine import sizes
 from streamlsq.engine.plan import Floats, Plan, Slots
 from streamlsq.engine.table import NO_SLOTS
 from streamlsq.inputs.arrays import Columns
-from streamlsq.inputs.batch import Batch
 from streamlsq.inputs.cells import exact_ratio
+from streamlsq.inputs.many_rows import Batch
 from streamlsq.kernels.fields import FIELDS, OUTPUTS
 from streamlsq.kernels.state import JOB
 from streamlsq.threads import Result, run_all

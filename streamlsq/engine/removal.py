@@ -8,8 +8,8 @@ import numpy as np
 from streamlsq.engine.plan import Floats
 from streamlsq.engine.store import Store
 from streamlsq.engine.table import Table
-from streamlsq.inputs.row import Row, read_row
 from streamlsq.inputs.schema import shaped
+from streamlsq.inputs.single_row import Row, read_row
 from streamlsq.kernels.algebra.rank import ROUNDING
 from streamlsq.kernels.stages.abilities import Can, stages_without
 from streamlsq.kernels.whole_states import take_back

@@ -1,7 +1,5 @@
 """Solve the states of a table that no other thread is feeding, and evaluate the solutions."""
 
-import math
-from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -10,13 +8,13 @@ import numpy as np
 from streamlsq.engine.jobs import Job, aligned, jobs_of, outputs_for
 from streamlsq.engine.plan import Floats, Plan, Slots
 from streamlsq.engine.table import NO_SLOTS, NOTHING, Table
-from streamlsq.inputs.batch import Batch
+from streamlsq.inputs.many_rows import Batch
 from streamlsq.kernels.batch.gram import STRIP
 from streamlsq.kernels.batch.predict import predict_rows
 from streamlsq.kernels.batch.readings import READING, forecast_rows, read_fits
 from streamlsq.kernels.batch.tiles import WIDE
 from streamlsq.threads import shares
-from streamlsq.times import UNITS, to_timestamp
+from streamlsq.times import UNITS, shown_time
 
 
 class Reading:
@@ -85,9 +83,7 @@ def latest_row(memo: Table) -> tuple[tuple[Any, ...], float]:
     plan, unit = memo.plan, UNITS[memo.plan.options.time_unit]
     highs, lows = (memo.work[plan.work[f"row.{part}"]].tolist() for part in ("high", "low"))
     features = (
-        to_timestamp(round((Fraction(high) + Fraction(low)) * unit))
-        if kind == "timestamp" and math.isfinite(high)
-        else high
+        shown_time(high, low, kind, unit) if kind == "timestamp" else high
         for kind, high, low in zip(plan.schema.kinds, highs, lows, strict=False)
     )
     return tuple(features), highs[-1]

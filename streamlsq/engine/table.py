@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from streamlsq.engine.plan import Floats, Plan, Slots, plan_for
-from streamlsq.inputs.row import Row
 from streamlsq.inputs.schema import Schema, shaped
+from streamlsq.inputs.single_row import Row
 from streamlsq.kernels.whole_states import add_states
 
 FIRST_SLOT = np.zeros(1, np.int64)

@@ -127,7 +127,8 @@ STATE = Layout(
 COLUMN = ConstantLayout(
     "column", address=INTEGER, stride=INTEGER, kind=INTEGER, scale=REAL, scale_low=REAL
 )
-ABSENT, FLOAT64, FLOAT32, INT64, UINT64, TICKS = range(6)  # TICKS: int64 whose least value is NaT
+# TICKS is int64 whose least value is NaT.
+ABSENT, FLOAT64, FLOAT32, INT64, UINT64, TICKS, TWO_DOUBLES = range(7)
 WEIGHT_COLUMN, TIME_COLUMN, FIRST_FEATURE_COLUMN = range(3)
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from streamlsq.engine.solutions import expectations
 from streamlsq.engine.table import Table
 from streamlsq.inputs.arrays import Columns
-from streamlsq.inputs.batch import Batch, read_column
 from streamlsq.inputs.cells import read_cell
+from streamlsq.inputs.many_rows import Batch, read_column
 from streamlsq.inputs.query import read_query
-from streamlsq.inputs.row import is_sequence
 from streamlsq.inputs.schema import shaped
+from streamlsq.inputs.single_row import is_sequence
 from streamlsq.options import checked_choice
 from streamlsq.results.student import checked_level, quantile
 

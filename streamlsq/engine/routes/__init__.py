@@ -15,7 +15,7 @@ from streamlsq.engine.routes.by_lanes import ByLanes
 from streamlsq.engine.routes.by_window import ByWindow
 from streamlsq.engine.routes.route import Route, run_pipeline
 from streamlsq.engine.table import Table
-from streamlsq.inputs.batch import Batch
+from streamlsq.inputs.many_rows import Batch
 
 ROUTES: tuple[Route, ...] = (ByKeys(), ByWindow(), ByLanes(), ByBlocks())
 

@@ -13,6 +13,7 @@ from streamlsq.kernels.state import (
     FLOAT64,
     TICKS,
     TIME_COLUMN,
+    TWO_DOUBLES,
     UINT64,
     WEIGHT_COLUMN,
     column_at,
@@ -30,6 +31,9 @@ def _load_converted(column: Record, length: int, rows: Any) -> tuple[Real, Real]
     if column.kind == FLOAT32:
         value = load_float32(column.address, column.stride, length, rows)
         return value, value * 0.0
+    if column.kind == TWO_DOUBLES:
+        high = load_float64(column.address, column.stride, length, rows)
+        return high, load_float64(column.address + 8, column.stride, length, rows)
     upper = load_upper_half(column.address, column.stride, length, rows)
     lower = load_lower_half(column.address, column.stride, length, rows)
     if column.kind == TICKS:

@@ -19,7 +19,7 @@ class Can(enum.Flag):
 class Stage(NamedTuple):
     name: str
     can: Can = Can(0)
-    reason: str = "it is not known to allow that"
+    reason: str = "is not known to allow that"
 
 
 _ADDS_UP = Can.MERGE | Can.SPLIT
@@ -38,12 +38,12 @@ STAGES = {
     "degree": Stage("degree", _ADDS_UP | _IN_LANES | Can.REGROUP | Can.TAKE_OUT),
     "clock": Stage("clock", _ADDS_UP | _IN_LANES | Can.TAKE_OUT),
     "max_gap": Stage(
-        "max_gap", Can.MERGE | _IN_LANES | Can.TAKE_OUT, "it judges each row by all earlier ones"
+        "max_gap", Can.MERGE | _IN_LANES | Can.TAKE_OUT, "judges each row by all earlier ones"
     ),
     "window": Stage("window", _ADDS_UP | _IN_LANES),
     "halflife": _DECAY,
     "forgetting": _DECAY,
-    "huber": Stage("huber", reason="each weight depends on earlier rows"),
+    "huber": Stage("huber", reason="judges each row by all earlier ones"),
     "diagnostics": _DIAGNOSTICS,
     "hac_lags": _DIAGNOSTICS,
 }
@@ -66,7 +66,7 @@ def abilities_of(options: Options) -> Can:
 def check_ability(options: Options, ability: Can, action: str) -> None:
     for stage in stages_of(options):
         if ability not in stage.can:
-            raise ValueError(f"cannot {action} that use {stage.name}: {stage.reason}")
+            raise ValueError(f"cannot {action} that use {stage.name}: it {stage.reason}")
 
 
 def stages_without(ability: Can) -> str:
