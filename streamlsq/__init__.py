@@ -8,7 +8,7 @@ from streamlsq.results.moments import Moments
 from streamlsq.results.summary import Summary
 from streamlsq.results.track import Track
 from streamlsq.rls import RLS
-from streamlsq.threads import get_threads, set_threads
+from streamlsq.thread_count import get_threads, set_threads
 
 __version__ = "0.1.0"
 

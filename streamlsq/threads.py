@@ -7,44 +7,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from streamlsq.options import checked_count
+from streamlsq.thread_count import get_threads as get_threads  # noqa: PLC0414
 
 Result = TypeVar("Result")
 
-_MOST_THREADS = 1024
 _WORTH_SHARING = 3e5  # nanoseconds
 _TOO_LONG_TO_IGNORE_CTRL_C = 2e8
-
-_chosen: int | None = None
-
-
-def set_threads(count: int | None) -> None:
-    """Cap the threads that large batches use. The count changes no bit of any result.
-
-    Parameters
-    ----------
-    count : int or None
-        None restores the default: ``STREAMLSQ_THREADS`` if set, else every usable core.
-
-    Examples
-    --------
-    >>> set_threads(1)
-    >>> get_threads()
-    1
-    >>> set_threads(None)
-    """
-    global _chosen  # noqa: PLW0603
-    _chosen = None if count is None else checked_count("count", count, 1, _MOST_THREADS)
-
-
-def get_threads() -> int:
-    """The most threads that a batch will use."""
-    if _chosen:
-        return _chosen
-    if text := os.environ.get("STREAMLSQ_THREADS"):
-        count = int(text) if text.strip().isdecimal() else text
-        return checked_count("STREAMLSQ_THREADS", count, 1, _MOST_THREADS)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @functools.lru_cache(maxsize=1)
