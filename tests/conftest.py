@@ -1,22 +1,26 @@
+"""Runs on other Pythons have only numpy, scipy, numba and pytest, so nothing else is presumed."""
+
+import importlib.util
 import os
 import signal
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, settings
-
-from streamlsq.cli.commands import run
 
 os.environ.setdefault("MPLBACKEND", "Agg")
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=40,
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("seeded")
+
+if importlib.util.find_spec("hypothesis"):
+    from hypothesis import HealthCheck, settings
+
+    settings.register_profile(
+        "seeded",
+        derandomize=True,
+        database=None,
+        deadline=None,
+        max_examples=40,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("seeded")
 
 
 @pytest.fixture
@@ -27,6 +31,8 @@ def rng():
 @pytest.fixture
 def command(capfd, monkeypatch, tmp_path):
     """Run ``streamlsq`` in a temporary folder. It returns the output, or the one-line error."""
+    from streamlsq.cli.commands import run  # noqa: PLC0415
+
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(signal, "signal", lambda *arguments: None)
 

@@ -1,14 +1,12 @@
 """Installed outside the checkout, and the compile cache."""
 
-import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from fresh_python import ROOT, output_of, start_python
 
-ROOT = Path(__file__).parents[1]
 FIT = """
 import sys, streamlsq
 assert streamlsq.__file__.startswith(sys.argv[1])
@@ -27,16 +25,7 @@ def _install(source, target):
 
 
 def _start(site, width, **variables):
-    usual = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA")}
-    variables = usual | variables | {"PYTHONPATH": str(site), "NUMBA_DEBUG_CACHE": "1"}
-    command = [sys.executable, "-c", FIT, site, str(width)]
-    return subprocess.Popen(command, cwd=site, env=variables, stdout=subprocess.PIPE, text=True)
-
-
-def _cache_log(process):
-    log = process.communicate()[0]
-    assert process.returncode == 0
-    return log
+    return start_python(FIT, site, width, site=site, **variables)
 
 
 @pytest.fixture
@@ -53,9 +42,9 @@ def test_from_a_wheel_cold_starts_at_once_leave_each_width_its_own_code(source, 
     site = _install(source, tmp_path / "site")
     assert (site / "streamlsq/py.typed").exists()
     for process in [_start(site, width) for width in (1, 2, 3)]:
-        assert "data saved" in _cache_log(process)
+        assert "data saved" in output_of(process)
     for width in (1, 2, 3):
-        log = _cache_log(_start(site, width))
+        log = output_of(_start(site, width))
         assert "data loaded" in log and "data saved" not in log
 
 
@@ -65,8 +54,8 @@ def test_from_a_git_url_with_nowhere_to_cache(source, tmp_path):
         subprocess.run(git + command, check=True)
     site = _install(f"git+{source.as_uri()}", tmp_path / "site")
     # Permissions would not stop root, so files stand where the folders would be made.
-    blocker = site / "streamlsq/kernels/calls/__pycache__"
+    blocker = site / "streamlsq/__pycache__"
     shutil.rmtree(blocker)
     blocker.touch()
-    log = _cache_log(_start(site, 1, HOME=str(blocker), XDG_CACHE_HOME=str(blocker)))
+    log = output_of(_start(site, 1, HOME=str(blocker), XDG_CACHE_HOME=str(blocker)))
     assert "data saved" not in log

@@ -1,19 +1,22 @@
-"""Compile parts and drivers lazily, and cache each driver under a name that cannot collide."""
+"""Compile parts and drivers when they are first needed."""
 
 import functools
-import hashlib
 import inspect
+import os
 from collections.abc import Callable
-from pathlib import Path
 from types import FunctionType
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import caching, codegen, compiler, config, cpu, imputils, types
+from llvmlite.binding import ffi
+from numba.core import codegen, compiler, cpu, imputils, types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
 
+from streamlsq.jit.assumptions import require_assumptions
+from streamlsq.jit.cache import cached_kernel
 from streamlsq.jit.spec import Spec
 from streamlsq.threads import shielded
 
@@ -135,61 +138,73 @@ def part(
     return declare
 
 
-@functools.cache
-def _source_digest() -> str:
-    """numba notices an edit to a driver's own file, but not to the parts that it calls."""
-    digest = hashlib.sha256(b"checked" if config.BOUNDSCHECK else b"")
-    for folder in ("jit", "kernels"):
-        for path in sorted((Path(__file__).parents[1] / folder).rglob("*.py")):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:12]
+def _pause_compiling() -> None:
+    global_compiler_lock.acquire()
+    ffi.lib._lock.__enter__()  # any thread takes it, to free LLVM's objects
 
 
-class _DriverCache(caching.FunctionCache):
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Skips numba's import of its whole numpy support, which no driver calls.
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+def _resume_compiling() -> None:
+    ffi.lib._lock.__exit__()
+    global_compiler_lock.release()
 
-    def save_overload(self, signature: Any, result: Any) -> None:
-        try:
-            super().save_overload(signature, result)
-        except OSError:  # a full disk costs the next start its cache, and no more
-            return
+
+if hasattr(os, "register_at_fork"):
+    # A fork waits, as fresh locks would still leave the child with LLVM's state half changed.
+    os.register_at_fork(
+        before=_pause_compiling, after_in_parent=_resume_compiling, after_in_child=_resume_compiling
+    )
+
+
+class _Loaded(NamedTuple):
+    result: Any  # it owns the machine code
+    address: int
 
 
 class Driver:
     """A kernel that Python calls: ``driver[spec](*arguments)``.
 
-    The call goes straight to the compiled entry point, which checks nothing. Each parameter
-    is annotated with a class whose ``numba_type(spec)`` says how it is unboxed.
+    The call goes straight to the compiled entry point. Each parameter is annotated with a class
+    whose ``numba_type(spec)`` says how it is checked and unboxed.
     """
 
     def __init__(self, function: Callable[..., Any], holds_gil: bool) -> None:
         self._function = cast("FunctionType", function)
         self._holds_gil = holds_gil
         self._entry_points: dict[Spec, Callable[..., Any]] = {}
-        self._results: dict[Spec, Any] = {}  # they own the machine code
+        self._loaded: dict[Spec, _Loaded] = {}
 
     def __getitem__(self, spec: Spec) -> Callable[..., Any]:
         try:
             return self._entry_points[spec]
         except KeyError:
             pass
-        result = self._results.setdefault(spec, shielded(functools.partial(self._compile, spec)))
-        return self._entry_points.setdefault(spec, result.entry_point)
+        require_assumptions()
+        load = functools.partial(self._load, spec)
+        # A signal handler may find its own thread holding the lock, which no other could take.
+        loaded = load() if global_compiler_lock.is_locked() else shielded(load)
+        return self._entry_points.setdefault(spec, loaded.result.entry_point)
 
     def address(self, spec: Spec) -> int:
         """Where C code can call a driver that holds the GIL."""
         self[spec]
-        result = self._results[spec]
-        return int(result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name))
+        return self._loaded[spec].address
 
-    def _compile(self, spec: Spec) -> Any:
+    def _load(self, spec: Spec) -> _Loaded:
+        with global_compiler_lock:
+            if spec not in self._loaded:
+                name = f"{self._function.__name__}_{spec.label}"
+                build = functools.partial(self._compile, name, spec)
+                result = cached_kernel(self._function.__module__, name, build)
+                wrapper = result.fndesc.llvm_cfunc_wrapper_name
+                address = result.library.get_pointer_to_function(wrapper)
+                self._loaded.setdefault(spec, _Loaded(result, address))
+            return self._loaded[spec]
+
+    def _compile(self, name: str, spec: Spec) -> Any:
         original = self._function
         function = FunctionType(original.__code__, original.__globals__)
-        # One name per spec and source version, or concurrent cold starts swap cache files.
-        function.__qualname__ = f"{original.__name__}_{spec.label}_{_source_digest()}"
+        # Symbols are global, and those of kernels that other processes compiled must differ.
+        function.__qualname__ = name
         dispatcher = numba.njit(
             function,
             nogil=not self._holds_gil,
@@ -199,10 +214,6 @@ class Driver:
             no_rewrites=True,
             _nrt=False,
         )
-        try:
-            dispatcher._cache = _DriverCache(function)
-        except RuntimeError:  # no writable folder
-            dispatcher._cache = caching.NullCache()
         annotations = [p.annotation for p in inspect.signature(original).parameters.values()]
         signature = tuple(types.int64 if a is int else a.numba_type(spec) for a in annotations)
         dispatcher.compile(signature)

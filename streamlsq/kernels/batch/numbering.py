@@ -4,13 +4,13 @@
 """
 
 from streamlsq.jit.compiler import driver, part
-from streamlsq.jit.objects import Object, array_length, index_at, set_index
+from streamlsq.jit.objects import Indexes, array_length, index_at, set_index
 
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # spreads consecutive keys evenly over the table
 
 
 @part()
-def _bucket_of(buckets: Object, bits: int, key: int) -> int:
+def _bucket_of(buckets: Indexes, bits: int, key: int) -> int:
     """Where the key's pair is, or else where it would go."""
     mask = (1 << bits) - 1
     bucket = ((key * _GOLDEN) >> (64 - bits)) & mask
@@ -21,7 +21,7 @@ def _bucket_of(buckets: Object, bits: int, key: int) -> int:
 
 @driver()
 def number_keys(
-    keys: Object, codes: Object, buckets: Object, bits: int, firsts: Object, distinct: int
+    keys: Indexes, codes: Indexes, buckets: Indexes, bits: int, firsts: Indexes, distinct: int
 ) -> int:
     """Set each key's code, giving new keys the codes from `distinct` on and their rows in `firsts`.
 

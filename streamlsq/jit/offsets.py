@@ -1,0 +1,15 @@
+"""Where CPython and NumPy keep the fields that kernels read, in bytes from an object's start."""
+
+_HEADER = object.__basicsize__
+
+TYPE = _HEADER - 8
+FLOAT_VALUE = SEQUENCE_LENGTH = FIRST_SLOT = _HEADER
+TUPLE_ITEMS = tuple.__basicsize__
+
+ARRAY_DATA, ARRAY_NDIM, ARRAY_SHAPE, ARRAY_STRIDES = (_HEADER + 8 * i for i in range(4))
+ARRAY_DTYPE, ARRAY_FLAGS = _HEADER + 40, _HEADER + 48
+DTYPE_CODE, DTYPE_BYTE_ORDER = _HEADER + 9, _HEADER + 10
+CONTIGUOUS_FLAG = 1  # a bit of an array's flags
+
+DATETIME_FIELDS, DATETIME_ZONE = _HEADER + 9, _HEADER + 24
+DATETIME64_TICKS, DATETIME64_UNIT, DATETIME64_MULTIPLE = _HEADER, _HEADER + 8, _HEADER + 12
