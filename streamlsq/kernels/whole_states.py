@@ -2,7 +2,7 @@
 
 from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.memory import Record, Span
-from streamlsq.jit.objects import Buffers, Object, array_length, index_at
+from streamlsq.jit.objects import Buffers, Indexes, array_length, index_at
 from streamlsq.kernels.algebra.solve import solve
 from streamlsq.kernels.algebra.tally import add_tally, observe
 from streamlsq.kernels.calls.python_values import in_time_units
@@ -37,7 +37,7 @@ def _add_sums(rules: Record, state: Record, other: Record, work: Record) -> None
 
 
 @driver()
-def add_states(table: Buffers, others: Span, slots: Object) -> None:
+def add_states(table: Buffers, others: Span, slots: Indexes) -> None:
     """Add each of `others`, which it overwrites, to its slot. The rings are joined already."""
     rules, states, work = open_table(table)
     work.solved = 0

@@ -15,7 +15,8 @@ from streamlsq.kernels.batch.blocks import SUMMARY, add_summaries, summarise_blo
 from streamlsq.kernels.batch.gram import COLUMN_STRIPS, STRIP, gram_side
 from streamlsq.kernels.batch.tiles import WIDE
 from streamlsq.kernels.stages.abilities import Can
-from streamlsq.threads import get_threads, run_all, shares
+from streamlsq.thread_count import get_threads
+from streamlsq.threads import run_all, shares
 
 
 def shortest_block(plan: Plan) -> int:

@@ -12,7 +12,8 @@ from streamlsq.engine.table import Table
 from streamlsq.kernels.batch.gram import gram_side
 from streamlsq.kernels.batch.key_sums import KEY_SUMS, summarise_keys
 from streamlsq.kernels.stages.abilities import Can
-from streamlsq.threads import get_threads, run_all
+from streamlsq.thread_count import get_threads
+from streamlsq.threads import run_all
 
 
 def summarise_by_key(plan: Plan, job: Job, keys: int) -> Table | None:
@@ -21,7 +22,7 @@ def summarise_by_key(plan: Plan, job: Job, keys: int) -> Table | None:
         return None
     part, kernel = Table.empty(plan, keys), summarise_keys[plan.spec]
     sums = aligned(keys * KEY_SUMS.size(plan.shape))
-    scratch = (sums, np.zeros(gram_side(plan.m) ** 2), np.zeros(keys // 64 + 1, np.int64))
+    scratch = (sums, np.zeros(gram_side(plan.m) ** 2), np.zeros(keys // 64 + 1))
     return part if kernel(part.buffers, job.values, job.slots, scratch, 0, job.rows) else None
 
 

@@ -13,7 +13,8 @@ from streamlsq.engine.table import Table
 from streamlsq.jit.spec import Spec
 from streamlsq.kernels.batch.scan import LANES, scan_stretches
 from streamlsq.kernels.stages.abilities import Can
-from streamlsq.threads import get_threads, shares
+from streamlsq.thread_count import get_threads
+from streamlsq.threads import shares
 
 
 def fills_the_lanes(plan: Plan, rows: int) -> bool:

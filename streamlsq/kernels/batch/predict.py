@@ -3,7 +3,7 @@
 from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.lanes import REGISTER_LANES, lane_sum
 from streamlsq.jit.memory import Record, Span, in_lanes
-from streamlsq.jit.objects import Buffers, Object, array_length, index_at
+from streamlsq.jit.objects import Buffers, Indexes, array_length, index_at
 from streamlsq.jit.strided import load_float64, spaced
 from streamlsq.kernels.algebra.forecast import deviation_of, forecast, value_after
 from streamlsq.kernels.batch.emit import put
@@ -39,7 +39,13 @@ def _predict_along_rows(
 
 @driver()
 def predict_rows(
-    table: Buffers, batch: Span, readings: Span, slots: Object, first: int, stop: int, scratch: Span
+    table: Buffers,
+    batch: Span,
+    readings: Span,
+    slots: Indexes,
+    first: int,
+    stop: int,
+    scratch: Span,
 ) -> None:
     """Emit `forecast` for rows of x, each by its slot's reading. O(m) a row."""
     rules, states, work = open_table(table)

@@ -2,7 +2,7 @@
 
 from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.memory import Record, Span, prefetch
-from streamlsq.jit.objects import Buffers, Object, array_length, index_at
+from streamlsq.jit.objects import Buffers, Indexes, array_length, index_at
 from streamlsq.jit.pointers import call_at
 from streamlsq.kernels.batch.loads import load_row
 from streamlsq.kernels.stages.admission import admit
@@ -22,12 +22,12 @@ UNDO_SIZE = 4
 
 
 @part()
-def _slot_at(slots: Object, index: int) -> int:
+def _slot_at(slots: Indexes, index: int) -> int:
     return int(index_at(slots, index)) if array_length(slots) else 0
 
 
 @part(inline=False)
-def _rehearse(table: Buffers, job: Record, slots: Object, undo: Span) -> bool:
+def _rehearse(table: Buffers, job: Record, slots: Indexes, undo: Span) -> bool:
     """Whether every row would be admitted, and find room. It leaves the states as they were.
 
     `undo` has `UNDO_SIZE` values for each row, or for just one if there are no `slots`.
@@ -55,7 +55,9 @@ def _rehearse(table: Buffers, job: Record, slots: Object, undo: Span) -> bool:
 
 
 @driver()
-def feed_rows(table: Buffers, batch: Span, slots: Object, first: int, stop: int, undo: Span) -> int:
+def feed_rows(
+    table: Buffers, batch: Span, slots: Indexes, first: int, stop: int, undo: Span
+) -> int:
     """Feed rows one by one, each to its entry in `slots` or, if that is empty, to slot 0.
 
     Returns the row that was refused, or `stop`. Given room to `undo` a rehearsal, it feeds
@@ -80,7 +82,7 @@ def feed_rows(table: Buffers, batch: Span, slots: Object, first: int, stop: int,
 
 
 @driver(holds_gil=True)
-def feed_in_place(table: Buffers, batch: Span, slots: Object, undo: Span, address: int) -> None:
+def feed_in_place(table: Buffers, batch: Span, slots: Indexes, undo: Span, address: int) -> None:
     """All of a job's rows or none, as one step to other threads, by `feed_rows` at `address`."""
     job = job_head_at(common_of(table), batch, 0)
     job.done[0] = call_at(address, table, batch, slots, 0, job.rows, undo) == job.rows
