@@ -175,7 +175,8 @@ class LeastSquares(SingleFit):
         table = self._snapshot()
         if math.isnan(table.value("clock")):
             return None
-        return shown_time(table.value("clock"), table.value("clock_low"), table.plan.schema.clock)
+        high, low = float(table.value("clock")), float(table.value("clock_low"))
+        return shown_time(high, low, table.plan.schema.clock)
 
     @property
     def zscore(self) -> float:
@@ -300,5 +301,5 @@ class Snapshot(LeastSquares):
     def copy(self) -> Any:
         """An independent fit, which can be fed."""
         twin = object.__new__(LeastSquares)
-        self._copy_into(twin)
+        LeastSquares._copy_into(self, twin)
         return twin

@@ -10,7 +10,9 @@ from streamlsq.least_squares import LeastSquares
 from streamlsq.rls import RLS
 from streamlsq.storage.envelope import MAGIC, check_magic, decode
 
-_KINDS = {kind.__name__: kind for kind in (LeastSquares, GroupedLeastSquares, RLS, Cusum)}
+_KINDS: dict[str, Any] = {
+    kind.__name__: kind for kind in (LeastSquares, GroupedLeastSquares, RLS, Cusum)
+}
 
 
 def from_bytes(data: bytes) -> Any:

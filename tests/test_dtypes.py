@@ -259,12 +259,13 @@ def test_only_nulls_are_skipped_whatever_the_feature_holds(form):
 
 
 @pytest.mark.parametrize("form", ["Polars UInt64", "masked >u8", "list of int", "list of Decimal"])
-def test_integers_that_a_column_cannot_hold_are_refused_and_never_rounded(form):
+def test_integers_that_no_dtype_holds_beside_a_null_keep_their_digits(form):
     top, fit = [2**64 - 1000 + 100 * j for j in range(4)], LeastSquares()
     fit.update_many(WIDE[form](top), [0, 300, 600, 900])
     assert fit.slope == pytest.approx(3, rel=1e-12)
-    error = _refused(lambda: fit.update_many(WIDE[form]([None, *top]), range(5)), "X")
-    assert error.row == 1 and "digits" in str(error) and fit.n_seen == 4
+    fit.update_many(WIDE[form]([None, *top]), [7, 0, 300, 600, 900])
+    assert (fit.n, fit.n_skipped, fit.slope) == (8, 1, pytest.approx(3, rel=1e-12))
+    assert fit.predict(10**30) == pytest.approx(3e30, rel=1e-9)
 
 
 def test_rows_in_a_list_keep_their_nulls():

@@ -14,7 +14,7 @@ from streamlsq.kernels.batch.order import count_punctual, count_within_span
 from streamlsq.kernels.stages.abilities import Can
 
 
-def _count_punctual(table: Table, job: Job) -> int:
+def _punctual_rows(table: Table, job: Job) -> int:
     if not table.plan.options.timed:
         return job.rows
     return int(count_punctual[table.plan.spec](table.buffers, job.values, np.zeros(STRIP)))
@@ -84,7 +84,7 @@ class ByWindow(Route):
         done, patience = 0, 1
         while done < job.rows:
             rest = job.part(done, job.rows)
-            rows = _count_punctual(table, rest)
+            rows = _punctual_rows(table, rest)
             if _is_long(table.plan, rest, rows):
                 _feed_punctual(table, rest.part(0, rows))
                 patience = 1
