@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from streamlsq import LeastSquares
+from streamlsq.engine import changes
+from streamlsq.inputs.single_row import read_row
 from streamlsq.jit import assumptions, offsets
 from streamlsq.jit.compiler import driver
 from streamlsq.jit.memory import Span
@@ -42,9 +44,11 @@ def test_every_offset_is_checked(name, monkeypatch):
 def test_kernels_read_what_another_thread_could_change_only_under_the_gil(x, is_read, monkeypatch):
     fit, left_to_python = LeastSquares(), []
     fit.update(x, 1.0)
-    monkeypatch.setattr(LeastSquares, "_update", lambda *row: left_to_python.append(row))
-    fit._quick_update(x, 1.0)
-    assert (fit.n, len(left_to_python)) == ((2, 0) if is_read else (1, 1))
+    monkeypatch.setattr(
+        changes, "read_row", lambda *row: left_to_python.append(row) or read_row(*row)
+    )
+    fit.update(x, 1.0)
+    assert (fit.n, len(left_to_python)) == (2, 0 if is_read else 1)
 
 
 @driver()

@@ -99,7 +99,7 @@ def test_a_signal_handler_can_compile_while_the_main_thread_waits_for_the_compil
     program = f"""
 import faulthandler, signal, threading, numba, numpy as np, streamlsq
 from numba.core import event
-from streamlsq.inputs.keys import _number
+from streamlsq.inputs.codes import coded
 
 faulthandler.dump_traceback_later(40, exit=True)
 signals, codes = [signal.SIGUSR1], []
@@ -111,7 +111,7 @@ class Interrupt(event.Listener):
     def on_end(self, _): ...
 
 def handle(*_):
-    codes.extend(_number(np.array([7, 3, 7]))[0])
+    codes.extend(coded(np.array([7, 3, 7]))[0])
 
 signal.signal(signal.SIGUSR1, handle)
 event.register("numba:compile", Interrupt())
