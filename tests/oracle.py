@@ -1,8 +1,11 @@
 """Slow, obvious answers. Nothing here imports streamlsq."""
 
 import csv
+import decimal
+import functools
 import json
 import math
+from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
 
@@ -62,6 +65,15 @@ def digits(got, exact):
     return -math.log10(max(worst, 1e-16))
 
 
+def sensitivity(X, y, coef):
+    """κ, and how far rounding the centred rows can move each coefficient, to first order."""
+    X, y = X - X.mean(axis=0), y - y.mean()
+    norm, sizes = np.linalg.norm, np.linalg.norm(X, axis=0)
+    condition = 1 / max(np.linalg.svd(X / sizes, compute_uv=False)[-1], 1e-100)
+    reach = norm(y) + norm(coef * sizes) + condition * norm(y - X @ coef)
+    return condition, 2.0**-52 * condition * reach / sizes
+
+
 def decay_factors(times, options):
     """Each row's share of its weight after the last row: 0 outside the window."""
     rows_ago = np.arange(len(times))[::-1]
@@ -98,3 +110,61 @@ def batch_fit(X, y, weights, times, options):
     if options.get("ridge"):
         return expected | {"stderr": stderr * np.nan}
     return expected | {"sigma": np.sqrt(variance), "stderr": stderr}
+
+
+def _eliminate(sums, j):
+    """Gauss-Jordan on column j, in place."""
+    sums[j] = sums[j] / sums[j, j]
+    for i in range(len(sums)):
+        if i != j:
+            sums[i] = sums[i] - sums[i, j] * sums[j]
+
+
+class FadedSums:
+    """Raw sums of (design, y) to 900 digits, with `first` weighted by dw and `second` by d²w."""
+
+    context = decimal.Context(prec=900, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
+
+    def __init__(self, first, second):
+        self.first, self.second = first, second
+
+    @classmethod
+    def after_rows(cls, design, y, weights, times, options, wanted):
+        """The sums after each of the rows `wanted`. `times` are whole seconds, in order."""
+        halflife, window = options["halflife"], options.get("window", len(y))
+        stamps = times.tolist() if isinstance(halflife, str) else range(len(y))
+        rows, found = np.column_stack([design, y]).tolist(), {}
+        with decimal.localcontext(cls.context):
+            unit = Decimal(0.5 ** (1 / float(str(halflife).removesuffix("s"))))
+            decay = functools.cache(unit.__pow__)
+            first = second = 0
+            for row, stamp in enumerate(stamps):
+                d = decay(stamp - stamps[max(row - 1, 0)])
+                first, second = first * d, second * (d * d)
+                for other, sign in ((row, 1), (row - window, -1)):
+                    if other >= 0 and math.isfinite(y[other]):
+                        z, d = np.array([*map(Decimal, rows[other])]), decay(stamp - stamps[other])
+                        term = np.outer(z, z * Decimal(sign * weights[other])) * d
+                        first, second = first + term, second + term * d
+                if row in wanted:
+                    found[row] = cls(first, second)
+        return found
+
+    def fit(self, kept):
+        """The parameters of the columns `kept`, and their standard errors under unit noise."""
+        count = len(kept)
+        with decimal.localcontext(self.context):
+            sums = np.hstack([self.first[np.ix_(kept, [*kept, -1])], np.eye(count, dtype=object)])
+            for j in range(count):
+                _eliminate(sums, j)
+            inverse = sums[:, count + 1 :]
+            variances = (inverse.dot(self.second[np.ix_(kept, kept)]) * inverse).sum(axis=1)
+        return sums[:, count].astype(float), np.sqrt(np.abs(variances.astype(float)))
+
+    def recent_variation(self, column, others):
+        """Σd²w·(what `others` leave unexplained of `column`)²."""
+        with decimal.localcontext(self.context):
+            sums = self.second[np.ix_([*others, column], [*others, column])]
+            for j in range(len(others)):
+                _eliminate(sums, j)
+        return float(sums[-1, -1])

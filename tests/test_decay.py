@@ -18,7 +18,7 @@ def test_a_feature_that_stops_telling_is_right_or_nan_and_recovers(trouble, hist
     params = history(Rows(X, 5 + X @ [1, 2, 3]), halflife=4)[10:]
     known = ~np.isnan(params[:, 2])
     assert not known[5000:20_000].any() and known[-400:].all()
-    assert_allclose(params[known], np.tile([5, 1, 2, 3], (known.sum(), 1)), atol=1e-4)
+    assert_allclose(params[known], np.tile([5, 1, 2, 3], (known.sum(), 1)), atol=1e-12)
     without = [5.6, 1, np.nan, 3] if trouble == "sticks" else [5, 3, np.nan, 3]
     assert_allclose(params[5000:20_000], np.tile(without, (15_000, 1)), rtol=1e-11)
 

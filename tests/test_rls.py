@@ -39,6 +39,65 @@ def test_it_does_not_wind_up_when_the_input_goes_quiet(rng):
     assert_allclose(coef, np.tile([1, 2, 3, 4], (len(coef), 1)), rtol=1e-6)
 
 
+IDLE = {
+    "at 0": lambda X: X * [1, 0],
+    "first at 0": lambda X: X * [0, 1],
+    "stuck": lambda X: X * [1, 0] + [0, 0.3],
+    "both stuck": lambda X: X * 0 + [7, 0.3],
+    "a copy": lambda X: X[:, [0, 0]],
+    "a rounded multiple": lambda X: X[:, [0, 0]] * [1, 0.3],
+    "a multiple far from 0": lambda X: (100 + X[:, [0, 0]]) * [1, 0.3],
+}
+
+
+def _histories(rows, forgetting):
+    """The coefficients after every 1,000th row, by each route."""
+    taps = [RLS(rows.X.shape[1], forgetting=forgetting) for _ in range(2)]
+    one_by_one = []
+    for row in range(len(rows.y)):
+        rows.update(taps[0], row)
+        if row % 1000 == 999:
+            one_by_one.append(taps[0].coef)
+    stops = range(1000, len(rows.y) + 1, 1000)
+    whole = [
+        rows.part(0, stop).feed(RLS(len(taps[0].coef), forgetting=forgetting)) for stop in stops
+    ]
+    return np.array([one_by_one, rows.track(taps[1]).coef[999::1000], [fit.coef for fit in whole]])
+
+
+@pytest.mark.parametrize("silence", [0, 3000])
+@pytest.mark.parametrize("idle", IDLE)
+def test_an_idle_input_keeps_its_coefficient_and_learns_again(idle, silence, rng):
+    X = rng.normal(size=(30_000, 2))
+    X[500:29_500] = IDLE[idle](X[500:29_500])
+    X[500 : 500 + silence] = 0
+    y = X @ [2, -1] + rng.normal(0, 0.01, len(X))
+    y[29_500:] += 3 * X[29_500:, 1]
+    histories = _histories(Rows(X, y), 0.9)
+    assert np.abs(histories[:, :-1] - [2, -1]).max() < 0.03  # false of NaN
+    assert np.abs(histories[:, -1] - [2, 2]).max() < 0.01
+    assert_allclose(histories[1:], histories[[0, 0]], atol=1e-5, equal_nan=False)
+
+
+def test_idle_inputs_leave_the_loss_at_its_minimum(rng):
+    X = rng.normal(size=(9000, 5))
+    X[300:, 1], X[700:, 2], X[400:, 3] = 0, 0.3 * X[700:, 0], 1
+    y = X.sum(axis=1) + rng.normal(0, 0.01, len(X))
+    histories, root = _histories(Rows(X, y), 0.9), np.sqrt(0.9 ** np.arange(500))[::-1]
+    assert np.abs(histories - 1).max() < 0.03
+    live = X[-500:, [0, 3, 4]]
+    best = live @ np.linalg.lstsq(live * root[:, None], y[-500:] * root, rcond=None)[0]
+    assert_allclose(histories[:, -1] @ X[-500:].T, [best] * 3, atol=1e-9)
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1e-100])
+def test_a_faint_input_is_not_taken_for_an_idle_one(scale, rng):
+    X = rng.normal(size=(9000, 2)) * [1, scale]
+    assert_allclose(
+        _histories(Rows(X * scale**0.1, X[:, 1]), 0.9)[:, -1, 1], scale**-0.1, rtol=1e-9
+    )
+
+
 def test_it_resumes_bit_for_bit(rng):
     first, rest = Rows(rng.normal(size=(60, 4)), rng.normal(size=60)).parts([30])
     taps = first.feed(RLS(4, forgetting=0.9))

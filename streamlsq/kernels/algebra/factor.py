@@ -5,7 +5,7 @@ from streamlsq.jit.lanes import Mask, Real, anywhere, magnitude, where
 from streamlsq.jit.memory import Record, Span
 from streamlsq.kernels.algebra.arithmetic import inner, split_sum
 
-_INVERTIBLE = 1e-305
+_INVERTIBLE = 1e-313  # any less, and U could overflow at the largest weights and values
 
 
 @part()
@@ -75,7 +75,7 @@ def add_point(factor: Record, high: Span, low: Span, weight: Real, z: Span) -> N
     else:
         # The new mean is a step from the heavier side, so a first row sets it exactly.
         outweighs = weight > old
-        share = where(total > _INVERTIBLE, share, 0.0)
+        share = where(total > 0.0, share, 0.0)
         step = where(outweighs, -old / total, share)
         _move_means(factor, high, low, step, weight != 0.0, outweighs, z)
     factor.weight = total

@@ -2,20 +2,47 @@
 
 With aᵢ = (16ε)²(W·meanᵢ² + n·Sᵢᵢ) the rounding in column i, and v the j-th column of U⁻¹,
 term j is dropped when Dⱼ <= Σvᵢ²aᵢ. The test is free of every column's scale.
+
+Under decay the second factor must pass too. A term's pivot there, over its pivot in the first,
+is the decay d of the rows in which it last varied.
 """
 
 from streamlsq.jit.compiler import part
 from streamlsq.jit.lanes import Mask, Real, anywhere, larger, where
-from streamlsq.jit.memory import Record
-from streamlsq.kernels.algebra.arithmetic import copy, inner
-from streamlsq.kernels.algebra.factor import load_upper_row, rotate, upper_row
+from streamlsq.jit.memory import Record, Span
+from streamlsq.kernels.algebra.arithmetic import copy, fill, inner
+from streamlsq.kernels.algebra.factor import explained_ss, load_upper_row, rotate, upper_row
 
 ROUNDING = (16 * 2.0**-52) ** 2
-_LEAST_PIVOT = 1e-290
+LEAST_SQUARES = 1e-305  # a smaller sum of squares has lost digits to underflow
+
+# Noise is kept this much too large, or that of the least pivots would underflow.
+_LIFT = 2.0**60
+_NOISE = ROUNDING * _LIFT
 
 # Weighted by d²w a pivot shrinks as its square does, so it can fail only within this margin.
 _NEAR = 1e17
 _NEAR_LEAST_PIVOT = 1e-140
+
+# Rounding in fresh rows moves a stale term by ε/d standard errors, so that must pass by a margin.
+_STALE = 2.0**-20
+_STALE_MARGIN = 2.0**16
+
+# An earlier term that was ever mere rounding has left ε²/d in this one, and no sign of it.
+_FORGOTTEN = 2.0**-80
+_FAINT = 2.0**-70  # a term that explains more of y than this has outgrown any such error
+
+_HELD = 2.0**-26 / ROUNDING  # √ε of a column's squares: neither bias nor drift is then larger
+_LEAST_HELD = 2.0**20 * LEAST_SQUARES
+
+
+@part()
+def underflows(squares: Real, raw_squares: Real, size: Real, least: float) -> Mask:
+    """Whether a column's `squares` are under `least`, and yet may be more than its rounding.
+
+    `raw_squares` are about 0, and `size` is 0 only for a column of zeros. It runs in Python too.
+    """
+    return (squares < least) & (ROUNDING * raw_squares < least) & (size != 0.0)
 
 
 @part()
@@ -23,78 +50,162 @@ def _level_noise(rules: Record, tally: Record, factor: Record, j: int) -> Real:
     mean = factor.high[j]
     if tally.polynomial and j == 0:
         mean = mean + tally.origin[0]
-    return ROUNDING * rules.rounding[j] * factor.weight * mean * mean
+    return factor.weight * mean * mean * (_NOISE * rules.rounding[j])
 
 
 @part()
-def _noise_per_square(tally: Record) -> Real:
-    return ROUNDING * (tally.mass if tally.decays else tally.count)
+def noise_per_square(tally: Record) -> Real:
+    return _NOISE * (tally.mass if tally.decays else tally.count)
+
+
+@part(when=lambda spec: spec.decays, otherwise=noise_per_square)
+def _settled_noise_per_square(tally: Record) -> Real:
+    """After many half-lives U may have stalled nε short of its limit, in steps too small to add."""
+    stalled = where(tally.count > 16.0 * tally.mass, tally.mass / 256.0, 0.0)
+    return noise_per_square(tally) * (1.0 + stalled)
 
 
 @part(loops="vectorised")
-def screen(rules: Record, tally: Record, factor: Record, work: Record) -> tuple[Mask, Mask]:
+def screen(
+    rules: Record, tally: Record, factor: Record, per_square: Real, work: Record
+) -> tuple[Mask, Mask]:
     """Whether any term might fail the test, and whether any comes near that. O(m²).
 
     It uses eⱼ = aⱼ + ΣUᵢⱼ²eᵢ in place of the sum over v, which alone would drop good columns.
     """
-    per_square, carried = _noise_per_square(tally), work.carried
-    fails = near = factor.zero > 0.0
+    carried = work.carried
+    fails = near = factor.weight < LEAST_SQUARES
     for j in range(factor.terms):
         carried[j] = _level_noise(rules, tally, factor, j)
     for j in range(factor.terms):
         pivot = factor.pivots[j]
         bound = carried[j] + per_square * pivot
-        fails |= pivot <= larger(bound, _LEAST_PIVOT)
-        near |= pivot <= larger(bound * _NEAR, _NEAR_LEAST_PIVOT)
+        fails |= pivot <= larger(bound * (1.0 / _LIFT), LEAST_SQUARES)
+        near |= pivot <= larger(bound * (_NEAR / _LIFT), _NEAR_LEAST_PIVOT)
         bound += per_square * pivot
         row, rest = upper_row(factor, j), carried + (j + 1)
         for i in range(factor.terms - 1 - j):
-            rest[i] += row[i] * row[i] * bound
+            rest[i] += row[i] * bound * row[i]
     return fails, near
 
 
+@part(inline=False)
+def might_fail(rules: Record, tally: Record, factor: Record, work: Record) -> bool:
+    """`screen` away from the path of every row. It leaves each term's noise in `work.carried`."""
+    return bool(anywhere(screen(rules, tally, factor, _settled_noise_per_square(tally), work)[0]))
+
+
 @part()
-def _exact_bound(factor: Record, j: int, work: Record) -> Real:
-    v, noise = work.v, work.noise
+def _first_exposed(rules: Record) -> int:
+    """The first column's arithmetic is never mere rounding, so it is the second that can spoil
+    later ones; or itself, when the means are added to it."""
+    return int(1 + rules.intercept)
+
+
+@part()
+def has_faint_term(rules: Record, factor: Record) -> bool:
+    """Whether a term may have been forgotten, from the first factor alone. O(m)."""
+    if factor.terms <= _first_exposed(rules):
+        return False
+    least = _FAINT * (explained_ss(factor) + factor.pivots[factor.terms])
+    faint = factor.zero > 0.0
+    for j in range(_first_exposed(rules), factor.terms):
+        entry = upper_row(factor, j)[factor.terms - 1 - j]
+        faint |= factor.pivots[j] * entry * entry < least
+    return bool(anywhere(faint))
+
+
+@part()
+def has_stale_term(first: Record, second: Record) -> bool:
+    stale = first.zero > 0.0
+    for j in range(first.terms):
+        stale |= second.pivots[j] < _STALE * first.pivots[j]
+    return bool(anywhere(stale))
+
+
+@part(inline=False)
+def _exact_bound(factor: Record, j: int, noise: Span, v: Span) -> Real:
     v[j] = 1.0
     bound = noise[j]
     for i in range(j - 1, -1, -1):
         v[i] = -inner(upper_row(factor, i), v + (i + 1), j - i, factor.zero)
-        bound += v[i] * v[i] * noise[i]
-    return bound
+        bound += v[i] * noise[i] * v[i]
+    return bound * (1.0 / _LIFT)
 
 
 @part(inline=False)
-def sift(rules: Record, tally: Record, factor: Record, work: Record) -> None:
-    """Clear `work.kept` for the terms that fail, and drop all that are not kept from `factor`.
+def _drop(factor: Record, j: int, drops: Mask, z: Span) -> None:
+    """A dropped pivot has soaked up part of the later columns, so its row goes back into them."""
+    pivot, row = factor.pivots[j], upper_row(factor, j)
+    if anywhere(drops & (pivot != 0.0)):
+        load_upper_row(factor, j, z)
+        rotate(factor, z, where(drops, pivot, 0.0), j + 1)
+    factor.pivots[j] = where(drops, 0.0, pivot)
+    for i in range(factor.terms - j):
+        row[i] = where(drops, 0.0, row[i])
 
-    A dropped pivot has soaked up part of the later columns, so its row goes back into them.
-    """
-    per_square = _noise_per_square(tally)
-    kept, noise, carried = work.kept, work.noise, work.carried
+
+def _never_too_old(rules: Record, factor: Record, first: Record, j: int, work: Record) -> bool:
+    return False
+
+
+@part(when=lambda spec: spec.decays, otherwise=_never_too_old)
+def _is_too_old(rules: Record, factor: Record, first: Record, j: int, work: Record) -> Mask:
+    pivot = factor.pivots[j]
+    old = (pivot < _FORGOTTEN * first.pivots[j]) & (j >= _first_exposed(rules))
+    stale = (pivot < _STALE * first.pivots[j]) & ~old
+    if anywhere(stale):  # the means are held to two doubles, so their noise needs no margin
+        old |= stale & (pivot <= _STALE_MARGIN * _exact_bound(factor, j, work.root, work.v))
+    return old
+
+
+@part(inline=False)
+def sift(rules: Record, tally: Record, factor: Record, first: Record, work: Record) -> None:
+    """Clear `work.kept` for the terms that fail in `factor`, and drop all that are not kept, both
+    from it and from `first`: the first factor if it is the second, or else itself."""
+    per_square = _settled_noise_per_square(tally)
+    kept, noise, carried, centred_noise = work.kept, work.noise, work.carried, work.root
     for j in range(factor.terms):
         noise[j] = _level_noise(rules, tally, factor, j)
     copy(carried, noise)
+    fill(centred_noise, 0.0)
+    weightless = (factor.weight > 0.0) & (factor.weight < LEAST_SQUARES)
     for j in range(factor.terms):
         pivot, row = factor.pivots[j], upper_row(factor, j)
-        noise[j] += per_square * pivot
+        centred_noise[j] += per_square * pivot
+        noise[j] += centred_noise[j]
         bound = carried[j] + per_square * pivot
-        drops = (kept[j] == 0.0) | (pivot <= larger(noise[j], _LEAST_PIVOT))
+        drops = (kept[j] == 0.0) | (pivot <= larger(noise[j] * (1.0 / _LIFT), LEAST_SQUARES))
+        drops |= weightless
         if tally.polynomial and j > 0:
             drops |= kept[j - 1] == 0.0  # a gap in the powers would depend on the origin
-        doubtful = (pivot <= bound) & ~drops
+        doubtful = (pivot <= bound * (1.0 / _LIFT)) & ~drops
         if anywhere(doubtful):
-            drops |= doubtful & (pivot <= _exact_bound(factor, j, work))
+            drops |= doubtful & (pivot <= _exact_bound(factor, j, noise, work.v))
+        if anywhere(~drops):
+            drops |= _is_too_old(rules, factor, first, j, work)
         if anywhere(drops):
             kept[j] = where(drops, 0.0, 1.0)
-            if anywhere(drops & (pivot != 0.0)):
-                load_upper_row(factor, j, work.z)
-                rotate(factor, work.z, where(drops, pivot, 0.0), j + 1)
-            pivot = where(drops, 0.0, pivot)
-            factor.pivots[j] = pivot
-            for i in range(factor.terms - j):
-                row[i] = where(drops, 0.0, row[i])
+            _drop(factor, j, drops, work.z)
+            _drop(first, j, drops, work.z)
+        own = per_square * factor.pivots[j]
         for i in range(factor.terms - 1 - j):
-            square = row[i] * row[i]
-            noise[j + 1 + i] += square * per_square * pivot
-            carried[j + 1 + i] += square * (bound + per_square * pivot)
+            centred_noise[j + 1 + i] += row[i] * own * row[i]
+            carried[j + 1 + i] += row[i] * (bound + own) * row[i]
+
+
+@part(inline=False)
+def hold_idle_terms(rules: Record, tally: Record, due: Mask, work: Record) -> None:
+    """Keep the pivots that recent rows do not feed well clear of rounding and underflow. O(m²).
+
+    A larger pivot changes no coefficient. It only makes rounding slower to move them.
+    """
+    factor, carried = tally.factor, work.carried
+    might_fail(rules, tally, factor, work)
+    rows = larger(_settled_noise_per_square(tally) * (1.0 / _NOISE), 1.0)
+    for j in range(factor.terms):
+        noise, level = carried[j] / _LIFT, _level_noise(rules, tally, factor, j) / _LIFT
+        idle = tally.second.pivots[j] <= larger(_STALE_MARGIN * noise, LEAST_SQUARES)
+        # A stuck input is harmless. It need only pass the test once the means are added.
+        least = larger(_HELD / rows * (noise - level) + _STALE_MARGIN * rows * level, _LEAST_HELD)
+        factor.pivots[j] = larger(where(due & idle, least, 0.0), factor.pivots[j])

@@ -6,7 +6,14 @@ from streamlsq.jit.memory import Record
 from streamlsq.kernels.algebra.arithmetic import NAN, copy, fill
 from streamlsq.kernels.algebra.factor import back_substitute, rotate
 from streamlsq.kernels.algebra.polynomial import to_powers_of_x
-from streamlsq.kernels.algebra.rank import screen, sift
+from streamlsq.kernels.algebra.rank import (
+    has_faint_term,
+    has_stale_term,
+    might_fail,
+    noise_per_square,
+    screen,
+    sift,
+)
 from streamlsq.kernels.algebra.tally import pending_decay
 
 
@@ -28,23 +35,36 @@ def _adjust(rules: Record, state: Record, source: Record, factor: Record, z: Rea
             rotate(factor, z, penalty, j)
 
 
-def _nothing_fails(rules: Record, state: Record, work: Record) -> bool:
+def _nothing_fails(rules: Record, state: Record, first: Record, work: Record) -> bool:
     return False
 
 
 @part(when=lambda spec: spec.decays, otherwise=_nothing_fails, inline=False)
-def _sift_second(rules: Record, state: Record, work: Record) -> bool:
-    """Drop the terms whose last variation is so old that rounding would outweigh it."""
-    tally = state.tally
-    second = tally.second
-    if rules.adjusted:
-        _adjust(rules, state, second, work.second, work.z)
-        second = work.second
-    if not anywhere(screen(rules, tally, second, work)[0]):
+def _sift_second(rules: Record, state: Record, first: Record, work: Record) -> bool:
+    """Drop the terms whose last variation is so old that rounding would outweigh it.
+
+    Returns whether there may be any, in which case `work.factor` is `first` without them.
+    """
+    tally, second = state.tally, work.second
+    _adjust(rules, state, tally.second, second, work.z)
+    if not (has_stale_term(first, second) or might_fail(rules, tally, second, work)):
         return False
-    copy(work.second.values, second.values)
-    sift(rules, tally, work.second, work)
+    copy(work.factor.values, first.values)
+    sift(rules, tally, second, work.factor, work)
     return True
+
+
+def _always_excited(rules: Record, state: Record, work: Record) -> bool:
+    return True
+
+
+@part(when=lambda spec: spec.decays, otherwise=_always_excited)
+def excites_every_term(rules: Record, state: Record, work: Record) -> bool:
+    """Whether the recent rows of `state` decide every coefficient, with no help from older ones."""
+    tally, first, second = state.tally, work.factor, work.second
+    _adjust(rules, state, tally.factor, first, work.z)
+    _adjust(rules, state, tally.second, second, work.z)
+    return not (has_stale_term(first, second) or might_fail(rules, tally, first, work))
 
 
 @part()
@@ -52,12 +72,22 @@ def is_ready(rules: Record, state: Record) -> Mask:
     return (state.tally.count >= rules.min_samples) & (state.position >= rules.min_position)
 
 
+@part()
+def _suspect(rules: Record, tally: Record, factor: Record, work: Record) -> tuple[bool, bool]:
+    """Whether a term might fail in this first factor, and whether one might in the second."""
+    fails, near = screen(rules, tally, factor, noise_per_square(tally), work)
+    # RLS has a prior, and holds on to what it last knew of every term.
+    if not tally.decays or (not rules.lean and rules.least_decay > 0.0):
+        return anywhere(fails), False
+    return anywhere(fails), anywhere(near) or has_faint_term(rules, factor)
+
+
 def _presume_full_rank(rules: Record, state: Record, work: Record) -> Record:
     factor: Record = state.tally.factor
-    fails, near = screen(rules, state.tally, factor, work)
+    fails, fades = _suspect(rules, state.tally, factor, work)
     # A missing value in any column has turned this into NaN.
     spoilt = factor.pivots[factor.terms] * 0.0 != 0.0
-    if anywhere(spoilt | (near if rules.decays else fails)):
+    if anywhere(spoilt) | (fades if rules.decays else fails):
         work.doubts = 1
     return factor
 
@@ -70,11 +100,13 @@ def _identify(rules: Record, state: Record, work: Record) -> Record:
     if rules.adjusted or rules.inference or rules.diagnostics:
         _adjust(rules, state, factor, work.factor, work.z)
         factor = work.factor
-    fails, near = screen(rules, tally, factor, work)
-    if (tally.decays and anywhere(near) and _sift_second(rules, state, work)) or anywhere(fails):
+    fails, fades = _suspect(rules, tally, factor, work)
+    if fades and _sift_second(rules, state, factor, work):
+        factor, fails = work.factor, True
+    if fails:
         copy(work.factor.values, factor.values)
         factor = work.factor
-        sift(rules, tally, factor, work)
+        sift(rules, tally, factor, factor, work)
     return factor
 
 

@@ -5,11 +5,14 @@ then stays pending, so no length of silence can underflow it.
 """
 
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import Mask, Real, anywhere, larger, magnitude, where
+from streamlsq.jit.lanes import Mask, Real, anywhere, larger, magnitude, rint, where
 from streamlsq.jit.memory import Record
 from streamlsq.kernels.algebra.arithmetic import elapsed, halve
 from streamlsq.kernels.algebra.factor import add_factor, add_point, scale_weights
 from streamlsq.kernels.algebra.polynomial import about_one_origin, make_room_for, terms_of
+from streamlsq.kernels.algebra.rank import hold_idle_terms
+
+_HOLDS_PER_HALF_LIFE = 0.25
 
 
 @part()
@@ -53,7 +56,7 @@ def _meet(
         tally.stamp, tally.stamp_low = stamp
         own, arriving = tally.zero + rules.unit_decay, tally.zero + 1.0
     own = larger(own, least)
-    square = larger(own * own, least)
+    square = own * own
     tally.mass *= own
     tally.square_mass *= square
     scale_weights(tally.factor, own)
@@ -73,15 +76,29 @@ def _add_second(
     tally.square_mass += signed * d
 
 
+@part(when=lambda spec: spec.decays and not (spec.lean or spec.polynomial or spec.windowed))
+def _steady_filter(rules: Record, tally: Record, previous: Real, work: Record) -> None:
+    """Hold RLS's idle terms every few half-lives, and through the first rows after a silence."""
+    if not rules.least_decay:
+        return
+    pace = rules.rate * _HOLDS_PER_HALF_LIFE
+    due = rint(tally.stamp * pace) != rint(previous * pace)
+    due |= (tally.mass < 2.0 * tally.m) & (tally.mass * (1.0 - rules.unit_decay) < 0.5)
+    if anywhere(due):
+        hold_idle_terms(rules, tally, due, work)
+
+
 @part()
 def observe(rules: Record, tally: Record, row: Record, weight: Real, work: Record) -> Real:
     """Add a row, or with its weight negated take it out. Returns how the tally decayed."""
+    previous = tally.stamp if tally.decays else row.zero
     own, decay = _meet(rules, tally, stamp_of(rules, row), weight != 0.0, rules.least_decay)
     make_room_for(rules, tally, row.high[0], weight * decay, row.zero, work.z)
     point = terms_of(tally, row, work)
     add_point(tally.factor, point[0], point[1], weight * decay, work.z)
     _add_second(rules, tally, point, weight, decay, work.z)
     tally.count += where(weight > 0.0, 1.0, where(weight < 0.0, -1.0, 0.0))
+    _steady_filter(rules, tally, previous, work)
     return own
 
 

@@ -13,6 +13,7 @@ from streamlsq.jit.objects import Buffers, buffer_at
 from streamlsq.kernels.algebra.arithmetic import NAN, copy, elapsed, fill, halve
 from streamlsq.kernels.algebra.factor import back_substitute, upper_row
 from streamlsq.kernels.algebra.polynomial import move_origin, terms_of
+from streamlsq.kernels.algebra.solve import excites_every_term
 from streamlsq.kernels.algebra.tally import stamp_of
 from streamlsq.kernels.batch.gram import STRIP, TOLERATED_LOSS, factorise
 from streamlsq.kernels.batch.loads import load_row, load_time
@@ -134,6 +135,8 @@ def _summarise_block(
             second = buffer_at(scratch, SECOND_GRAM_BUFFER)
             return not rules.decays or (
                 factorise(second, reference.factor, tally.second, work) <= _TOLERATED_SECOND_LOSS
+                # Only the row pipeline holds on to what RLS knew of a term that is now idle.
+                and (not rules.least_decay or excites_every_term(rules, state, work))
             )
         _centre_origin(rules, reference, tally, work)
         dense = _adopt(reference, tally, work)
