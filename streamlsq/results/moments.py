@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlsq.engine.plan import Floats
 from streamlsq.engine.reading import Reading
 from streamlsq.engine.table import Table
+from streamlsq.kernels.algebra.rank import LEAST_SQUARES, underflows
 
 
 def frozen(values: Floats) -> Floats:
@@ -18,6 +20,12 @@ def effective_rows(table: Table) -> float:
     if not table.plan.spec.decays or not table.value("tally.count"):
         return float(table.value("tally.count"))
     return float(table.value("tally.mass") ** 2 / table.value("tally.square_mass"))
+
+
+def too_small(table: Table, squares: Floats, means: Floats, least: float) -> NDArray[np.bool_]:
+    """Which columns have `squares` under `least` for another reason than being constant."""
+    raw_squares = squares + table.value("tally.factor.weight") * means * means
+    return np.asarray(underflows(squares, raw_squares, np.abs(means) + squares, least))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +68,8 @@ def moments_of(reading: Reading) -> Moments:
         cov = sums / weight * (rows / (rows - 1) if rows > 1 else np.nan)
         spread = np.sqrt(np.diag(sums))
         corr = np.clip(sums / spread / spread[:, None], -1, 1)
+        lost = too_small(table, np.diag(sums), means, LEAST_SQUARES)
+    cov[lost] = cov[:, lost] = corr[lost] = corr[:, lost] = np.nan
     pending = reading.value("pending")
     sums = frozen(sums * pending)
     return Moments(

@@ -7,7 +7,10 @@ import numpy as np
 from streamlsq.engine.plan import Floats, Plan
 from streamlsq.engine.table import FIRST_SLOT, Table
 from streamlsq.kernels.batch.readings import finish_diagnostics
+from streamlsq.results.moments import too_small
 from streamlsq.results.student import special
+
+_LEAST_SQUARES_TO_SQUARE = 1e-140
 
 
 def _window_as_growing(table: Table) -> Table:
@@ -37,6 +40,15 @@ class Residuals:
         self._plain = table.value("sums.plain").reshape(size, size)
         self._steps = table.value("sums.steps")[-1]
         self._kept = np.append(True, table.work[table.plan.work["kept"]][:-1] > 0).nonzero()[0]
+        if self._have_fourth_powers_underflowed(table):
+            self._fourth = np.full_like(self._fourth, np.nan)
+
+    def _have_fourth_powers_underflowed(self, table: Table) -> bool:
+        weight, pivots, means = (
+            table.value(f"tally.factor.{name}") for name in ("weight", "pivots", "high")
+        )
+        lost = too_small(table, pivots, means, _LEAST_SQUARES_TO_SQUARE)
+        return bool(weight < _LEAST_SQUARES_TO_SQUARE or lost[-1] or lost[self._kept[1:] - 1].any())
 
     def durbin_watson(self) -> float:
         return float(self._steps / self._squares[0]) if self._squares[0] > 0 else math.nan

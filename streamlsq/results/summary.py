@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -110,12 +111,30 @@ class Summary:
         return report.as_html(self)
 
 
-def _covariance(reading: Reading, meat: Floats | None) -> Floats:
-    roots = reading.roots
-    if meat is not None:
-        return roots @ meat @ roots.T
-    scales = reading.table.work[reading.plan.work["scales"]]
-    return np.asarray((roots * (scales * reading.value("variance"))) @ roots.T)
+def _errors_and_correlation(reading: Reading, meat: Floats | None) -> tuple[Floats, Floats]:
+    """The estimates' covariance in two parts, which stay in range where it would not."""
+    if meat is None:
+        sizes = np.sqrt(reading.table.work[reading.plan.work["scales"]])
+        sigma = np.sqrt(reading.value("variance"))
+    else:
+        sizes = np.sqrt(np.abs(np.diag(meat)))
+        divisors = np.where(sizes == 0, 1, sizes)
+        meat, sigma = meat / divisors / divisors[:, None], 1.0
+    roots = reading.roots * sizes
+    largest = np.abs(roots).max(axis=1)
+    roots /= np.where(largest == 0, 1, largest)[:, None]
+    products = roots @ roots.T if meat is None else roots @ meat @ roots.T
+    lengths = np.sqrt(np.diag(products))
+    divisors = np.where(lengths == 0, 1, lengths)
+    return sigma * largest * lengths, products / divisors / divisors[:, None]
+
+
+def _covariance(stderr: Floats, correlation: Floats) -> Floats:
+    """NaN for a parameter whose variance no float can hold."""
+    variances = stderr * stderr
+    held = (stderr == 0) | ((variances >= sys.float_info.min) & (variances < math.inf))
+    stderr = np.where(held, stderr, math.nan)
+    return np.asarray(correlation * np.outer(stderr, stderr))
 
 
 def _wald(reading: Reading, meat: Floats | None) -> float:
@@ -125,12 +144,11 @@ def _wald(reading: Reading, meat: Floats | None) -> float:
         table.field("tally.origin")[:] = 0
         reading = Reading(table, errors=True, roots=True)
     kept = np.flatnonzero(~np.isnan(reading.value("params")[1:])) + 1
-    covariance = _covariance(reading, meat)[np.ix_(kept, kept)]
-    scale = np.sqrt(np.diag(covariance))
-    t = reading.value("params")[kept] / scale
+    stderr, correlation = _errors_and_correlation(reading, meat)
+    t = reading.value("params")[kept] / stderr[kept]
     if not np.isfinite(t).all():
         return math.inf if np.isinf(t).any() else math.nan
-    return float(t @ np.linalg.lstsq(covariance / scale / scale[:, None], t, rcond=None)[0])
+    return float(t @ np.linalg.lstsq(correlation[np.ix_(kept, kept)], t, rcond=None)[0])
 
 
 def _log_likelihood(table: Table, rss: Any) -> Any:
@@ -162,10 +180,10 @@ def summary_of(table: Table, errors: str) -> Summary:
             meat = residuals.meat(with_lags=errors == "hac") * (
                 rows / dof if errors == "hc1" else 1
             )
-    unknown = 0 * stderr  # NaN where a term is unidentified
-    covariance = _covariance(reading, meat)[first:, first:] + unknown + unknown[:, None]
+    robust_stderr, correlation = _errors_and_correlation(reading, meat)
     if meat is not None:
-        stderr = np.sqrt(np.diag(covariance))
+        stderr = robust_stderr[first:] + 0 * stderr  # NaN where a term is unidentified
+    covariance = _covariance(stderr, correlation[first:, first:])
     tvalues, slopes = params / stderr, rank - (1 - first)
     if plan.options.ridge or not slopes > 0 or not dof > 0:
         fvalue = math.nan
@@ -174,7 +192,8 @@ def summary_of(table: Table, errors: str) -> Summary:
     else:
         fvalue = _wald(reading, meat) / slopes
     unexplained = (1 - value("r2")) * (effective_rows(table) - (1 - first)) / dof
-    likelihood = _log_likelihood(table, value("rss"))
+    has_underflowed = dof > 0 and np.isnan(value("variance"))
+    likelihood = math.nan if has_underflowed else _log_likelihood(table, value("rss"))
     watson = pagan = None
     if residuals:
         known = not np.isnan(value("variance"))

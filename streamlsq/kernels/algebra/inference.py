@@ -5,10 +5,14 @@ covariance σ²A⁻¹BA⁻¹. Without decay B is A.
 """
 
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import Real, sqrt, where
+from streamlsq.jit.lanes import Mask, Real, anywhere, magnitude, sqrt, where
 from streamlsq.jit.memory import Record, Span
 from streamlsq.kernels.algebra.arithmetic import NAN, copy, fill, inner
 from streamlsq.kernels.algebra.factor import explained_ss, load_upper_row, upper_row, whiten
+from streamlsq.kernels.algebra.rank import LEAST_SQUARES, underflows
+
+_LARGEST = 1e308
+_FADED = 1e-290  # under decay, a smaller mean is what is left of a y that has long been 0
 
 
 @part(inline=False)
@@ -63,6 +67,19 @@ def _unpenalised_rss(rules: Record, factor: Record, work: Record) -> Real:
     return total
 
 
+@part(inline=False)
+def _has_rss_underflowed(tally: Record, work: Record) -> Mask:
+    """As against being 0 because the fit is exact."""
+    mean = tally.factor.high[tally.terms]
+    size = magnitude(mean)
+    for j in range(tally.terms):  # a mean may be 0 by chance
+        size += magnitude(work.coef[j])
+    if tally.decays:
+        size = where(size > _FADED, size, 0.0)
+    raw_squares = work.total_ss + tally.factor.weight * mean * mean
+    return underflows(work.rss, raw_squares, size, LEAST_SQUARES)
+
+
 @part(when=lambda spec: spec.inference, inline=False)
 def assess(rules: Record, tally: Record, work: Record) -> None:
     """Set `rss`, `total_ss`, `rank`, `variance` and `dof`. O(m), or O(m³) under decay."""
@@ -78,13 +95,16 @@ def assess(rules: Record, tally: Record, work: Record) -> None:
     if not rules.intercept:
         work.total_ss += data.weight * data.high[last] * data.high[last]
     room, dof = _degrees_of_freedom(tally, work)
+    if anywhere(work.rss < LEAST_SQUARES):
+        room = where(_has_rss_underflowed(tally, work), 0.0, room)
     work.variance = where(room > 0.0, work.rss / room, NAN) + work.unready
     work.dof = dof
 
 
 @part()
 def r_squared(work: Record) -> Real:
-    return where(work.total_ss > 0.0, 1.0 - work.rss / work.total_ss, NAN) + work.unready
+    varies = work.total_ss >= LEAST_SQUARES
+    return where(varies, 1.0 - work.rss / work.total_ss, NAN) + work.unready
 
 
 @part(when=lambda spec: spec.decays)
@@ -119,6 +139,17 @@ def unit_variance(rules: Record, tally: Record, level: float, work: Record) -> R
 
 
 @part()
+def _scaled_deviation(work: Record, unit: Real) -> Real:
+    """σ·√unit, or NaN where `unit` has overflowed."""
+    square = work.variance * unit
+    out_of_range = (square < LEAST_SQUARES) | (square > _LARGEST)
+    if not anywhere(out_of_range):
+        return sqrt(square)
+    apart = where(unit > _LARGEST, NAN, sqrt(work.variance) * sqrt(unit))
+    return where(out_of_range, apart, sqrt(square))
+
+
+@part()
 def standard_error(rules: Record, tally: Record, i: int, work: Record) -> Real:
     """Of `work.params[i]`, the coefficient of term i or, at 0, the intercept."""
     functional = work.functional
@@ -133,7 +164,7 @@ def standard_error(rules: Record, tally: Record, i: int, work: Record) -> Real:
     if i == 0:
         for j in range(tally.terms):
             functional[j] -= work.factor.high[j]
-    error = sqrt(work.variance * unit_variance(rules, tally, 1.0 if i == 0 else 0.0, work))
+    error = _scaled_deviation(work, unit_variance(rules, tally, 1.0 if i == 0 else 0.0, work))
     return error if i == 0 else where(work.kept[i - 1] > 0.0, error, NAN)
 
 
@@ -145,4 +176,4 @@ def _not_wanted(rules: Record, tally: Record, weight: Real, work: Record) -> Rea
 def forecast_deviation(rules: Record, tally: Record, weight: Real, work: Record) -> Real:
     """The standard deviation of the last `forecast`'s error, for a row of this weight."""
     noise = where(weight > 0.0, 1.0 / weight, NAN)
-    return sqrt(work.variance * (unit_variance(rules, tally, 1.0, work) + noise))
+    return _scaled_deviation(work, unit_variance(rules, tally, 1.0, work) + noise)

@@ -9,6 +9,7 @@ from streamlsq.jit.lanes import REGISTER_LANES, lane_sum
 from streamlsq.jit.memory import Record, Span, in_lanes
 from streamlsq.kernels.algebra.arithmetic import fill, split_sum
 from streamlsq.kernels.algebra.factor import unwhiten, upper_row
+from streamlsq.kernels.algebra.rank import underflows
 
 STRIP = 16
 TILE_STRIPS = 16
@@ -18,6 +19,8 @@ _COLUMN_REGISTERS = COLUMN_STRIPS * STRIP // REGISTER_LANES
 TOLERATED_LOSS = 32.0
 _LOST = 1e-13  # a pivot this far below its column's sum of squares is rounding
 _NEGLIGIBLE = 1e-24  # a whitened column this small is the data's own rounding
+_LEAST_SUM = 1e-280  # with a smaller sum of squares, a column's products may have underflowed
+_LEAST_WEIGHT = 1e-20  # with less, so may its plain sum
 
 
 @part()
@@ -65,16 +68,20 @@ def factorise(gram: Span, reference: Record, factor: Record, work: Record) -> fl
     """
     m, side = factor.m, gram_side(factor.m)
     z, squares, spread = work.z, work.noise, work.carried
+    loss = 1.0 if gram[0] >= _LEAST_SUM else 1.0 / _LOST
     for j in range(m):
         squares[j], spread[j] = gram[(j + 1) * (side + 1)], 0.0
-    loss = 1.0
+        level = reference.high[j]
+        size = abs(level) + abs(gram[j + 1]) + squares[j] + (gram[0] < _LEAST_WEIGHT)
+        if underflows(squares[j], gram[0] * level * level, size, _LEAST_SUM):
+            loss = 1.0 / _LOST
     for j in range(-1, m):  # column -1 is the constant, and eliminating it centres the rest
         row = gram + (j + 1) * (side + 1)
         pivot = row[0]
         if pivot * 0.0 != 0.0:  # a poor reference has overflowed
             return 1.0 / _LOST
         if j >= 0:
-            if squares[j] > max(loss * pivot, _NEGLIGIBLE * spread[j], 1e-300):
+            if squares[j] > max(loss * pivot, _NEGLIGIBLE * spread[j]):
                 loss = squares[j] / max(pivot, _LOST * squares[j])
             pivot = pivot if pivot > _LOST * squares[j] else 0.0
         inverse = 1.0 / pivot if pivot > 1e-305 else 0.0

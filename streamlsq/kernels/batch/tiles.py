@@ -45,6 +45,7 @@ wide_at = viewer(WIDE)
 WIDE_BUFFER, TILE_BUFFER, GRAM_BUFFER, SECOND_GRAM_BUFFER = range(4)
 
 _LOG_TWO = 0.6931471805599453
+_WEIGHT_SHIFT = 100  # so that even the least weight has an exponent
 _AHEAD = 6 * STRIP
 
 
@@ -98,10 +99,10 @@ def _count_weights(state: Record, wide: Record, weight: Real) -> None:
     state.tally.count += lane_sum(where(present, 1.0, 0.0))
     if anywhere(present & (weight != 1.0)):
         state.weighted = 1.0
-        product = wide.fraction * where(present, larger(weight, 1e-300), 1.0)
+        product = wide.fraction * (where(present, weight, 1.0) * 2.0**_WEIGHT_SHIFT)
         exponent = exponent_of(product)
         wide.fraction = product * power_of_two(-exponent)
-        wide.exponent += exponent
+        wide.exponent += exponent - _WEIGHT_SHIFT
 
 
 def _undecayed(
