@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from oracle import digits, exact_fit
+from oracle import digits, exact_fit, sensitivity
 from routes import Rows, by_array
 
 from streamlsq import GroupedLeastSquares, LeastSquares
@@ -34,21 +34,17 @@ STREAMS = {
 @pytest.mark.parametrize("features", [1, 3])
 @pytest.mark.parametrize("kind", STREAMS)
 def test_every_row_is_about_as_right_as_a_fresh_fit(kind, features, rng):
-    X, noise = STREAMS[kind](rng, 6000, features)
+    X, noise = STREAMS[kind](rng, 3000, features)
     y = X.sum(axis=1) + noise
     in_lanes = LeastSquares(window=WINDOW).track(X, y).coef
     in_ring = GroupedLeastSquares(window=WINDOW).track(np.zeros(len(y), int), X, y).coef
-    after_spikes = [start + WINDOW + 1 + 457 * turn for start in (100, 300) for turn in (0, 7)]
-    found = []
-    for stop in (*after_spikes, *range(WINDOW, len(y), 131)):
-        inside = Rows(X, y).part(stop - WINDOW, stop)
-        exact = exact_fit(inside.X, inside.y)[0][1:]
-        fits = (by_array(inside).coef, in_lanes[stop - 1], in_ring[stop - 1])
-        found.append([digits(coef, exact) for coef in fits])
-    # A fresh fit's own luck varies by a digit from row to row, so rows are compared as sets.
-    for rows in np.split(np.array(found), [len(after_spikes)]):
-        assert (rows.mean(axis=0) >= rows[:, 0].mean() - 1).all()
-        assert rows.min() >= rows[:, 0].min() - 1.5
+    for row in range(WINDOW - 1, len(y)):
+        inside = Rows(X, y).part(row + 1 - WINDOW, row + 1)
+        exact = np.array(exact_fit(inside.X, inside.y)[0][1:], float)
+        condition, shifts = sensitivity(inside.X, inside.y, exact)
+        for coef in (in_lanes[row], in_ring[row]):
+            is_singular = condition > 1e13 and np.isnan(coef).any()
+            assert is_singular or (np.abs(coef - exact) <= 64 * shifts).all(), row
 
 
 def test_nothing_builds_up_over_a_long_stream(rng):
