@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import batch_fit, digits, exact_fit
+from oracle import batch_fit, digits, exact_fit, sensitivity
 from routes import Rows, by_array
 
 from streamlsq import GroupedLeastSquares, LeastSquares
@@ -36,21 +36,17 @@ STREAMS = {
 @pytest.mark.parametrize("features", [1, 3])
 @pytest.mark.parametrize("kind", STREAMS)
 def test_every_row_is_about_as_right_as_a_fresh_fit(kind, features, rng):
-    X, noise = STREAMS[kind](rng, 6000, features)
+    X, noise = STREAMS[kind](rng, 3000, features)
     y = X.sum(axis=1) + noise
     in_lanes = LeastSquares(window=WINDOW).track(X, y).coef
     in_ring = GroupedLeastSquares(window=WINDOW).track(np.zeros(len(y), int), X, y).coef
-    after_spikes = [start + WINDOW + 1 + 457 * turn for start in (100, 300) for turn in (0, 7)]
-    found = []
-    for stop in (*after_spikes, *range(WINDOW, len(y), 131)):
-        inside = Rows(X, y).part(stop - WINDOW, stop)
-        exact = exact_fit(inside.X, inside.y)[0][1:]
-        fits = (by_array(inside).coef, in_lanes[stop - 1], in_ring[stop - 1])
-        found.append([digits(coef, exact) for coef in fits])
-    # A fresh fit's own luck varies by a digit from row to row, so rows are compared as sets.
-    for rows in np.split(np.array(found), [len(after_spikes)]):
-        assert (rows.mean(axis=0) >= rows[:, 0].mean() - 1).all()
-        assert rows.min() >= rows[:, 0].min() - 1.5
+    for row in range(WINDOW - 1, len(y)):
+        inside = Rows(X, y).part(row + 1 - WINDOW, row + 1)
+        exact = np.array(exact_fit(inside.X, inside.y)[0][1:], float)
+        condition, shifts = sensitivity(inside.X, inside.y, exact)
+        for coef in (in_lanes[row], in_ring[row]):
+            is_singular = condition > 1e13 and np.isnan(coef).any()
+            assert is_singular or (np.abs(coef - exact) <= 64 * shifts).all(), row
 
 
 def test_nothing_builds_up_over_a_long_stream(rng):
@@ -114,3 +110,13 @@ def test_a_million_rows_out_of_order_do_not_take_for_ever(order, rng):
     fit = by_array(Rows(times, 2 * times, times=times), window="30d")
     fit.advance(30 * 86_400 + 499_999)
     assert (fit.n, fit.moments().mean_x[0]) == (500_000, pytest.approx(749_999.5, rel=1e-13))
+
+
+def test_a_spike_whose_square_underflows_leaves_no_trace(rng):
+    x = rng.normal(size=9000)
+    y = 2e-200 * x
+    y[100::500] = 1e-170
+    clear = np.arange(9000) % 500 > 100 + WINDOW
+    in_lanes = LeastSquares(window=WINDOW).track(x, y).slope
+    in_ring = GroupedLeastSquares(window=WINDOW).track(np.zeros(len(y), int), x, y).slope
+    assert_allclose([in_lanes[clear], in_ring[clear]], 2e-200, rtol=1e-13)

@@ -9,6 +9,7 @@ from streamlsq.jit.layout import REAL, Layout
 from streamlsq.jit.memory import Record, Span, prefetch, private, viewer
 from streamlsq.jit.objects import (
     Buffers,
+    Indexes,
     Object,
     buffer_at,
     index_at,
@@ -66,7 +67,12 @@ def _add_row(sums: Record, row: Record, z: Span) -> None:
 
 @part(inline=False)
 def _add_up_keys(
-    rules: Record, job: Record, slots: Object, rows: tuple[int, int], scratch: Buffers, work: Record
+    rules: Record,
+    job: Record,
+    slots: Indexes,
+    rows: tuple[int, int],
+    scratch: Buffers,
+    work: Record,
 ) -> bool:
     """Add up the rows of the keys that are not settled. False if one is refused."""
     sums, settled = buffer_at(scratch, SUMS_BUFFER), tuple_item(scratch, SETTLED_BUFFER)
@@ -113,7 +119,7 @@ def _conclude(sums: Record, state: Record, gram: Span, work: Record) -> bool:
 
 @driver()
 def summarise_keys(
-    table: Buffers, batch: Span, slots: Object, scratch: Buffers, first: int, stop: int
+    table: Buffers, batch: Span, slots: Indexes, scratch: Buffers, first: int, stop: int
 ) -> bool:
     """Fill an empty table, or return False and leave it spoilt. `scratch` starts as zeros."""
     rules, states, work = open_table(table)

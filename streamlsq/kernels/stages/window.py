@@ -12,7 +12,7 @@ from streamlsq.jit.memory import Record
 from streamlsq.jit.objects import Buffers, buffer_at
 from streamlsq.kernels.algebra.arithmetic import copy, elapsed, fill
 from streamlsq.kernels.algebra.factor import explained_ss, upper_row
-from streamlsq.kernels.algebra.rank import ROUNDING
+from streamlsq.kernels.algebra.rank import LEAST_SQUARES, ROUNDING, underflows
 from streamlsq.kernels.algebra.tally import add_tally, observe, observe_again
 from streamlsq.kernels.stages.clock import clock_of, time_of
 from streamlsq.kernels.stages.ring import add_held_rows, held_row
@@ -80,6 +80,8 @@ def withdraw(rules: Record, state: Record, row: Record, weight: Real, work: Reco
     spoilt = factor.weight * _GUARD < window.peak_weight
     for j in range(last):
         spoilt |= factor.pivots[j] * _GUARD < peaks[j]
+    y = where(weight > 0.0, row.high[row.features], 0.0)  # the peaks cannot see a spike this small
+    spoilt |= underflows(peaks[last], weight * y * y, y, LEAST_SQUARES)
     fallen = factor.pivots[last] * _GUARD < peaks[last]
     if anywhere(fallen):
         # The residuals of an exact fit are rounding, and there is nothing in them to lose.
