@@ -3,7 +3,7 @@
 import argparse
 import importlib
 
-DEFAULT = ("speed", "digits")
+DEFAULT = ("batches", "speed", "digits")
 TABLES = (*DEFAULT, "features", "wide", "statistics", "startup", "scale")
 
 if __name__ == "__main__":

@@ -7,21 +7,14 @@ from typing import Any, Self, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlsq.engine.changes import (
-    Fed,
-    advance_clock,
-    copy_whole,
-    drop_key,
-    feed_batch,
-    feed_row,
-    merge_into,
-)
-from streamlsq.engine.plan import Plan, plan_for
+from streamlsq.engine.changes import advance_clock, copy_whole, drop_key, feed_row, merge_into
+from streamlsq.engine.plan import plan_for
 from streamlsq.engine.solutions import Reading
 from streamlsq.engine.store import Store, Stored
 from streamlsq.engine.table import Table
+from streamlsq.feeding_arrays import NO_TRACK, feed_arrays
 from streamlsq.inputs.keys import Key, read_key, read_keys
-from streamlsq.inputs.many_rows import Batch, check_length, read_batch, read_features, shared_index
+from streamlsq.inputs.many_rows import check_length, read_features, shared_index
 from streamlsq.inputs.schema import UNSHAPED, shaped
 from streamlsq.inputs.single_row import is_sequence
 from streamlsq.jit.methods import with_compiled_calls
@@ -29,7 +22,7 @@ from streamlsq.kernels.calls.one_row import update_method
 from streamlsq.least_squares import Snapshot
 from streamlsq.options import Keywords, Options
 from streamlsq.results.overview import overview_of
-from streamlsq.results.track import DEFAULT_FIELDS, Track, checked_fields
+from streamlsq.results.track import DEFAULT_FIELDS, Track
 from streamlsq.storage.envelope import Saveable, Saved
 from streamlsq.storage.named_arrays import table_as_saved, table_from_saved
 
@@ -87,8 +80,7 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
         return self._store.peek(lambda _: key in self._store.directory.slots)
 
     def __getitem__(self, key: Key) -> Snapshot:
-        slots = self._store.directory.slots
-        return Snapshot(self._store.read(lambda table: table.subset(np.array([slots[key]]))))
+        return Snapshot(self._store.of_key(key))
 
     def __delitem__(self, key: Key) -> None:
         drop_key(self._store, key)
@@ -97,24 +89,11 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
         """Learn one row of one key, and return its forecast error."""
         return feed_row(self._store, read_key(key), x, y, weight, time)
 
-    def _feed(
-        self, keys: Any, X: Any, y: Any, weights: Any, times: Any, fields: tuple[str, ...]
-    ) -> Fed:
-        numbered = read_keys(keys)
-        shared_index({"keys": keys, "X": X, "y": y})
-
-        def read(plan: Plan) -> Batch:
-            batch = read_batch(plan.options, shaped(plan.schema), X, y, weights, times)
-            check_length("keys", len(numbered.codes), batch.rows)
-            return batch
-
-        return feed_batch(self._store, numbered, read, fields)
-
     def update_many(
         self, keys: Any, X: Any, y: Any, *, weights: Any = None, times: Any = None
     ) -> None:
         """Learn many rows, each in its key's fit: all of them or none."""
-        self._feed(keys, X, y, weights, times, ())
+        feed_arrays(self, keys, X, y, weights, times, NO_TRACK)
 
     def track(
         self,
@@ -127,14 +106,16 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
         fields: str | Iterable[str] = DEFAULT_FIELDS,
     ) -> Track:
         """As `update_many`, and return the `fields` of each row's own fit."""
-        fields = checked_fields(fields)
-        return Track(self._feed(keys, X, y, weights, times, fields), fields)
+        track: Track = feed_arrays(self, keys, X, y, weights, times, fields)
+        return track
 
     def predict(self, keys: Any, X: Any) -> Any:
         """Each row's value by its key's fit, NaN for an unknown key. One key may serve all."""
         if not is_sequence(keys):
             fit = self.get(read_key(keys))
-            return (Snapshot(Table.empty(self._store.plan)) if fit is None else fit).predict(X)
+            return (Snapshot(Store(Table.empty(self._store.plan))) if fit is None else fit).predict(
+                X
+            )
         distinct, codes = read_keys(keys)
         shared_index({"keys": keys, "X": X})
 
@@ -157,13 +138,22 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
         """Move every key's clock with no row."""
         advance_clock(self._store, time)
 
-    def table(self) -> dict[str, NDArray[Any]]:
+    def table(self, keys: Iterable[Key] | None = None) -> dict[str, NDArray[Any]]:
         """A row per key, as columns for any data frame: ``key``, ``n``, ``<term>``,
-        ``<term>_stderr``, ``sigma``, ``r2``, and ``time`` where the fits have a clock."""
-        directory = self._store.directory
+        ``<term>_stderr``, ``sigma``, ``r2``, and ``time`` where the fits have a clock.
+
+        Given `keys`, it reads just those, in that order. An unknown one raises KeyError.
+        """
+        directory, asked = self._store.directory, None
+        if keys is not None:
+            is_column = is_sequence(keys) or isinstance(keys, str) or not np.iterable(keys)
+            distinct, codes = read_keys(keys if is_column else list(keys))
+            asked = [distinct[code] for code in codes.tolist()]
 
         def keys_and_states(table: Table) -> tuple[list[Key], Table]:
-            return list(directory.slots), Table(table.plan, table.states[directory.in_order()])
+            if asked is None:
+                return list(directory.slots), Table(table.plan, table.states[directory.in_order()])
+            return asked, Table(table.plan, table.states[[directory.slots[key] for key in asked]])
 
         return overview_of(*self._store.read(keys_and_states))
 

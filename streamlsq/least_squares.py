@@ -290,8 +290,8 @@ class Snapshot(LeastSquares):
 
     __slots__ = ()
 
-    def __init__(self, table: Table) -> None:
-        self._store = Store(table)
+    def __init__(self, store: Store) -> None:
+        self._store = store
 
     def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise TypeError("this is a snapshot of one key's fit; feed the group, or feed a copy()")

@@ -5,18 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamlsq.engine.changes import Fed, copy_whole, feed_batch, feed_row
+from streamlsq.engine.changes import copy_whole, feed_row
 from streamlsq.engine.plan import Floats, Plan
 from streamlsq.engine.solutions import Reading, published_params
 from streamlsq.engine.store import Store, Stored
 from streamlsq.engine.table import Table
-from streamlsq.inputs.many_rows import Batch, read_batch
-from streamlsq.inputs.schema import shaped
+from streamlsq.feeding_arrays import NO_TRACK, feed_arrays
 from streamlsq.jit.methods import with_compiled_calls
 from streamlsq.kernels.calls.getters import GETTERS, get_reading
 from streamlsq.kernels.calls.one_row import predict_method, predict_one, update_method
 from streamlsq.results.intervals import query
-from streamlsq.results.track import DEFAULT_FIELDS, Track, checked_fields
+from streamlsq.results.track import DEFAULT_FIELDS, Track
 from streamlsq.storage.envelope import Saveable
 from streamlsq.threads import HAS_GIL
 
@@ -63,12 +62,6 @@ class SingleFit(Stored, Saveable):
         """
         return feed_row(self._store, None, x, y, weight, time)
 
-    def _feed(self, X: Any, y: Any, weights: Any, times: Any, fields: tuple[str, ...]) -> Fed:
-        def read(plan: Plan) -> Batch:
-            return read_batch(plan.options, shaped(plan.schema), X, y, weights, times)
-
-        return feed_batch(self._store, None, read, fields)
-
     def update_many(self, X: Any, y: Any, *, weights: Any = None, times: Any = None) -> None:
         """Learn many rows: all of them or none. After Ctrl-C, `n_seen` tells which.
 
@@ -85,7 +78,7 @@ class SingleFit(Stored, Saveable):
         >>> fit.params
         array([1., 2.])
         """
-        self._feed(X, y, weights, times, ())
+        feed_arrays(self, None, X, y, weights, times, NO_TRACK)
 
     def track(
         self,
@@ -104,8 +97,8 @@ class SingleFit(Stored, Saveable):
         >>> LeastSquares(window=2).track([0, 1, 2, 3], [0, 1, 4, 9]).slope
         array([nan,  1.,  3.,  5.])
         """
-        fields = checked_fields(fields, for_filter=self._store.plan.is_filter)
-        return Track(self._feed(X, y, weights, times, fields), fields)
+        track: Track = feed_arrays(self, None, X, y, weights, times, fields)
+        return track
 
     def predict(self, x: Any) -> Any:
         """The fitted value: a float for one row, an array for many.

@@ -5,6 +5,8 @@ Blocks are made tiny, so that a thousand rows have all the edges that millions w
 
 import collections
 import contextlib
+import ctypes
+import functools
 import math
 
 import numpy as np
@@ -15,8 +17,9 @@ from routes import Rows
 
 import streamlsq
 from streamlsq import RLS, GroupedLeastSquares, LeastSquares
-from streamlsq.engine import changes, routes, sizes
-from streamlsq.engine.routes import by_blocks, by_keys, by_lanes, by_window, route
+from streamlsq.engine import batches, routes, sizes
+from streamlsq.engine.routes import by_blocks, by_keys, by_lanes, by_line, by_window, route
+from streamlsq.kernels.batch.row_by_row import feed_rows
 from streamlsq.kernels.stages.abilities import STAGES, Can, abilities_of
 from streamlsq.options import Options
 
@@ -29,10 +32,12 @@ TINY = {
     "ROUND_VALUES": 1,
     "KEYED_RUN_ROWS": 200,
     "ROWS_PER_KEYED_TERM": 1,
-    "COPIED_ROWS": math.inf,
+    "LEAST_LINE_ROWS": 2**40,
+    "BRIEF_LINE_ROWS": 0,
 }
-ONLY_THE_PIPELINE = {"WORTH_ACCELERATING": math.inf, "COPIED_ROWS": math.inf}
-IN_PLACE = {"COPIED_ROWS": -math.inf}
+AS_A_LINE = TINY | {"LEAST_LINE_ROWS": 12, "LINE_STRETCH_ROWS": 250}
+ONLY_THE_PIPELINE = TINY | {"WORTH_ACCELERATING": math.inf}
+IN_PLACE = {"BLOCK_ROWS": 100, "SHORTEST_BLOCK": 16, "WORTH_ACCELERATING": math.inf}
 
 GUARDED = {"late": "skip", "max_gap": "1000s"}
 # Features, and options.
@@ -125,6 +130,9 @@ def _sized(values):
         yield
 
 
+_KERNEL = ctypes.PYFUNCTYPE(*[ctypes.c_int64] * 7)
+
+
 class Spy:
     """Which routes ran, where their blocks lay, and how many rows they left to the pipeline."""
 
@@ -150,17 +158,28 @@ def spy(monkeypatch):
     def piped(result, table, job, first, stop):
         seen.piped += stop - first
 
+    @functools.cache
+    def counting_kernel(spec):
+        """In place of `feed_rows`, for the kernels that call it by its address."""
+        kernel = _KERNEL(type(feed_rows).address(feed_rows, spec))
+        return _KERNEL(lambda *words: piped(None, None, None, *words[-2:]) or kernel(*words))
+
+    def counting_address(spec):
+        return ctypes.cast(counting_kernel(spec), ctypes.c_void_p).value
+
     def cut_up(result, plan, job, cut):
         seen.edges.update((cut.first, cut.first + cut.length, cut.stop))
 
     def ran(name):
         return lambda result, *_: seen.ran.update([name] * (result is not False))
 
-    watch([route, routes, by_blocks, by_lanes, by_window, by_keys], "run_pipeline", piped)
+    watch([route, routes, by_blocks, by_lanes, by_window, by_keys, by_line], "run_pipeline", piped)
     watch([by_blocks, by_window], "summarise", cut_up)
-    watch([changes], "_fed_in_place", ran("in place"))
+    watch([batches], "_fed_in_place", ran("in place"))
     for each in routes.ROUTES:
         watch([type(each)], "run", ran(type(each).__name__))
+    monkeypatch.setattr(feed_rows, "address", counting_address)
+    monkeypatch.setattr(batches, "add_shortcut", lambda *_: None)  # it would outlast the sizes
     streamlsq.set_threads(1)
     yield seen
     streamlsq.set_threads(None)
@@ -189,7 +208,8 @@ def _outcome(start, rows, fields, keys, settings):
         with _sized(settings):
             said = _call(fit, batch, fields, [own[EARLIER:-LATER] for own in keys])
         said["state"] = _state(fit)
-        onward = _call(fit, later, "params", [own[-LATER:] for own in keys])
+        with _sized(ONLY_THE_PIPELINE):
+            onward = _call(fit, later, "params", [own[-LATER:] for own in keys])
     except ValueError as error:
         return str(error)
     return said | {f"later {name}": values for name, values in onward.items()}
@@ -212,10 +232,10 @@ def _compare(make, features, options, fields, spy, route_name, *, keys=(), setti
     fed = make(**options)
     _call(fed, clean.part(0, EARLIER), (), [own[:EARLIER] for own in keys])
     _outcome(fed, clean, fields, keys, settings)
-    edges = sorted(spy.edges) or [ROWS // 4, ROWS // 2]
+    edges = sorted(spy.edges) or [ROWS // 4, ROWS // 2 - 21, ROWS // 2, ROWS - 4]
     edges = {*edges[:3], edges[-1], ROWS - 1}
     places = sorted({0, 1, 5, 21, *edges, *(edge - 1 for edge in edges)})
-    for start in (make(**options), fed):
+    for start in (fed,) if settings is IN_PLACE else (make(**options), fed):
         for label, rows in [("clean", clean), *_odd_streams(features, options, places)]:
             expected = _outcome(start, rows, fields, keys, ONLY_THE_PIPELINE)
             spy.__init__()
@@ -229,7 +249,7 @@ def _compare(make, features, options, fields, spy, route_name, *, keys=(), setti
             # A wild time that the clock takes leaves no row to accelerate.
             is_lost = label.startswith("wild") and "max_gap" not in options
             is_lost |= label in ("wild at 0, after 0 rows", "too late at 0, after 0 rows")
-            is_piped = route_name == "ByKeys" and (options or rows.weights is not None)
+            is_piped = keys and (options or rows.weights is not None)
             assert is_lost or is_piped or spy.piped - LATER < 0.7 * ROWS, label
     return count
 
@@ -250,6 +270,27 @@ def test_a_single_fit(features, options, call, compare):
     compare(LeastSquares, features, options, CALLS[call], name)
 
 
+LINES = [options for features, options in GROWING + WINDOWED if features == 1]
+LINES = [options for options in LINES if "degree" not in options] + [{"min_samples": 90}]
+
+
+@pytest.mark.parametrize("fields", [WITHOUT_ERROR_BARS, ("slope", "intercept")], ids=str)
+@pytest.mark.parametrize("options", LINES, ids=str)
+def test_a_line_in_stretches(options, fields, compare):
+    compare(LeastSquares, 1, options, fields, "ByLine", settings=AS_A_LINE)
+
+
+@pytest.mark.parametrize("fields", [(), WITHOUT_ERROR_BARS], ids=str)
+@pytest.mark.parametrize("options", LINES, ids=str)
+def test_a_line_in_place(options, fields, compare):
+    compare(LeastSquares, 1, options, fields, "in place", settings=IN_PLACE)
+
+
+@pytest.mark.parametrize(("features", "options"), GROWING[4:], ids=str)
+def test_blocks_in_place(features, options, compare):
+    compare(LeastSquares, features, options, (), "in place", settings=IN_PLACE)
+
+
 @pytest.mark.parametrize("fields", [(), ("params", "error")], ids=str)
 def test_a_filter(fields, compare):
     name = "ByLanes" if fields else "ByBlocks"
@@ -267,11 +308,11 @@ def test_a_group(features, options, compare):
     compare(GroupedLeastSquares, features, options, (), "ByKeys", keys=KEYS)
 
 
-@pytest.mark.parametrize("keys", [(), KEYS], ids=["single", "group"])
-@pytest.mark.parametrize("options", [options for _, options in WINDOWED[1:3]], ids=str)
-def test_rings_fed_in_place(options, keys, compare):
-    make = GroupedLeastSquares if keys else LeastSquares
-    compare(make, 1, options, WITHOUT_ERROR_BARS, "in place", keys=keys, settings=IN_PLACE)
+@pytest.mark.parametrize("options", [{}, *(options for _, options in WINDOWED[1:3])], ids=str)
+def test_a_group_in_place(options, compare):
+    make = GroupedLeastSquares
+    options = options | {"min_samples": 2}
+    compare(make, 1, options, WITHOUT_ERROR_BARS, "in place", keys=KEYS, settings=IN_PLACE)
 
 
 @pytest.mark.parametrize("options", [{"window": "30s", **GUARDED}, {"halflife": 25}], ids=str)
@@ -300,6 +341,7 @@ def test_a_real_machine_whose_clock_steps_back(option, spy):
 
 def test_every_route_is_compared_here():
     assert {type(each).__name__ for each in routes.ROUTES} == {
+        "ByLine",
         "ByBlocks",
         "ByLanes",
         "ByWindow",

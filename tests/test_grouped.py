@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -159,3 +161,36 @@ def test_four_real_motes():
     for key, own in motes.groupby("mote_id"):
         expected = np.polyfit(own.temperature, own.humidity, 1)
         assert_allclose(table.loc[key, ["temperature", "intercept"]].astype(float), expected, 1e-10)
+
+
+def test_a_table_of_some_keys(fleet):
+    table = fleet.table([1, "b", 1])
+    assert (table["key"].tolist(), table["x"].tolist()) == ([1, "b", 1], [-1, 2, -1])
+    assert fleet.table({"b"})["n"].tolist() == [2] and not len(fleet.table([])["n"])
+    with pytest.raises(KeyError, match="who"):
+        fleet.table(["b", "who"])
+    with pytest.raises(ValueError, match="keys must be one column"):
+        fleet.table("b")
+
+
+@pytest.mark.parametrize("change", ["update", "update_many", "advance", "del"])
+def test_a_snapshot_copies_a_windows_rows_only_if_it_outlives_a_change(change, rng):
+    fleet, x = GroupedLeastSquares(window="100000s"), np.arange(100_000.0)
+    fleet.update_many(["a"] * len(x), x, rng.normal(size=len(x)), times=x)
+    fleet.update("a", 1.0, 1.0, time=x[-1])
+    expected = fleet["a"].to_bytes()
+    assert fleet["a"].slope
+    tracemalloc.start()
+    snapshot = fleet["a"]
+    assert snapshot.slope and tracemalloc.get_traced_memory()[1] < 20_000
+    tracemalloc.stop()
+    for step in range(1, 9):
+        if change == "update":
+            fleet.update("a", 5.0, 5.0, time=1e5 + step)
+        elif change == "update_many":
+            fleet.update_many(["a"] * 9, x[:9], x[:9], times=np.full(9, 1e5 + 9 * step))
+        elif change == "advance":
+            fleet.advance(1e5 + step)
+        elif "a" in fleet:
+            del fleet["a"]
+    assert snapshot.to_bytes() == expected

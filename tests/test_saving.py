@@ -7,6 +7,7 @@ import signal
 import stat
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -143,3 +144,23 @@ def test_an_alarm_is_saved_from_a_signal_handler_in_the_middle_of_a_batch(monkey
     finally:
         signal.signal(signal.SIGUSR1, previous)
     assert saved == [before] and alarm.to_bytes() != before
+
+
+class Guarded(LeastSquares):
+    def __init__(self):
+        super().__init__()
+        self.lock, self._store = threading.Lock(), {"site": "north"}
+
+    def __getstate__(self):
+        return {name: value for name, value in vars(self).items() if name != "lock"}
+
+    def __setstate__(self, state):
+        vars(self).update(state, lock=threading.Lock())
+
+
+def test_a_subclass_chooses_what_is_pickled_and_may_use_any_usual_name():
+    fit = Guarded()
+    for x in (0.0, 1.0, 2.0):
+        fit.update(x, 3 * x)
+    for twin in (pickle.loads(pickle.dumps(fit)), copy.deepcopy(fit)):
+        assert (twin.slope, twin._store) == (3, {"site": "north"}) and twin.lock is not fit.lock

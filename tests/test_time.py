@@ -127,6 +127,8 @@ def test_mistakes_with_time():
         LeastSquares(window="5s").update(1, 1)
     with pytest.raises(ValueError, match="probably milliseconds"):
         LeastSquares(window="5s").update(1, 1, time=1.8e12)
+    with pytest.raises(ValueError, match=r"more than 3,000 years from 1970$"):
+        LeastSquares(window="5s").update(1, 1, time=np.datetime64("9999-12-31"))
     with pytest.raises(ValueError, match="needs an intercept"):
         LeastSquares(fit_intercept=False).update(HOURS[0], 1)
     with pytest.raises(TypeError, match="holds timestamps"):

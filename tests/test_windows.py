@@ -120,3 +120,20 @@ def test_a_spike_whose_square_underflows_leaves_no_trace(rng):
     in_lanes = LeastSquares(window=WINDOW).track(x, y).slope
     in_ring = GroupedLeastSquares(window=WINDOW).track(np.zeros(len(y), int), x, y).slope
     assert_allclose([in_lanes[clear], in_ring[clear]], 2e-200, rtol=1e-13)
+
+
+@pytest.mark.parametrize("features", [1, 3])
+@pytest.mark.parametrize("window", [7000, "7000s"])
+def test_a_window_of_many_segments_is_rebuilt_alike_after_saving(window, features, rng):
+    X, y = rng.normal(size=(30_000, features)), rng.normal(size=30_000)
+    y[500::2111] = 1e9 * 0.01 ** (np.arange(14) % 5)
+    times = np.arange(30_000) - (rng.random(30_000) < 0.001) * rng.integers(0, 6000, 30_000)
+    rows, options = Rows(X, y, np.ones(30_000), times), {"window": window}
+    fit, resumed = LeastSquares(**options), LeastSquares(**options)
+    for stop, part in zip(
+        range(600, 30_001, 600), rows.parts(range(600, 30_000, 600)), strict=True
+    ):
+        resumed = pickle.loads(pickle.dumps(resumed))
+        assert_array_equal(part.track(resumed).params, part.track(fit).params)
+        if stop > 7000:
+            assert_allclose(fit.params, batch_fit(*rows.part(0, stop), options)["params"], 1e-10)

@@ -1,35 +1,21 @@
 """Each way in which a store's table changes. `keys` and `key` are None for a single fit."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from streamlsq.engine import sizes
 from streamlsq.engine.faults import refusal
-from streamlsq.engine.jobs import Job, outputs_for
-from streamlsq.engine.plan import Floats, Plan, Slots, plan_for
-from streamlsq.engine.routes import feed_draft
-from streamlsq.engine.store import Seats, Store
-from streamlsq.engine.table import NO_SLOTS, Table
-from streamlsq.inputs.keys import Key, Keys
-from streamlsq.inputs.many_rows import Batch
+from streamlsq.engine.store import Store
+from streamlsq.engine.table import Table
+from streamlsq.inputs.keys import Key
 from streamlsq.inputs.schema import merged, shaped
 from streamlsq.inputs.single_row import read_advance, read_row
-from streamlsq.jit.spec import Spec
-from streamlsq.kernels.batch.row_by_row import UNDO_SIZE, feed_in_place, feed_rows
 from streamlsq.kernels.calls.one_row import feed_one
 from streamlsq.kernels.stages.abilities import Can, check_ability
 from streamlsq.kernels.stages.admission import NO_ROOM
 from streamlsq.kernels.whole_states import advance_clocks
 from streamlsq.times import as_datetime64
-
-
-class Fed(NamedTuple):
-    plan: Plan
-    batch: Batch
-    outputs: dict[str, Floats]
 
 
 def feed_row(store: Store, key: Key | None, x: Any, y: Any, weight: Any, time: Any) -> float:
@@ -56,47 +42,6 @@ def feed_row(store: Store, key: Key | None, x: Any, y: Any, weight: Any, time: A
             table = store.reserve(table, seats.slots, 1)
 
     return store.change(edit)
-
-
-def feed_batch(
-    store: Store, keys: Keys | None, read: Callable[[Plan], Batch], fields: tuple[str, ...]
-) -> Fed:
-    """Feed the batch that `read` gives for the table's plan: all of it or none."""
-
-    def edit(table: Table) -> Fed:
-        batch = read(table.plan)
-        if not batch.rows:
-            plan = plan_for(table.plan.options, batch.schema, table.plan.is_filter)
-            return Fed(plan, batch, outputs_for(plan, fields, 0))
-        table, seats = store.seat(table.conformed(batch.schema), keys and keys.distinct)
-        fed = Fed(table.plan, batch, outputs_for(table.plan, fields, batch.rows))
-        codes = keys.codes if keys else NO_SLOTS
-        if _is_brief_beside_rings(table, seats, batch.rows):
-            table = store.reserve(table, seats.slots, np.bincount(codes) if keys else batch.rows)
-            if _fed_in_place(store, table, seats, fed, seats.slots[codes]):
-                return fed
-        store.redraft(table, seats, lambda draft: feed_draft(draft, batch, fed.outputs, codes))
-        return fed
-
-    return store.change(edit)
-
-
-def _is_brief_beside_rings(table: Table, seats: Seats, rows: int) -> bool:
-    """Whether copying the rings for a draft would cost more than the rows themselves."""
-    plan = table.plan
-    brief = rows <= sizes.RESERVED_ROWS and rows * plan.row_cost <= sizes.BETWEEN_INTERRUPTS
-    if not (brief and plan.spec.has_ring):
-        return False
-    return bool(table.field("ring.capacity")[seats.slots].sum() > 8 * rows + sizes.COPIED_ROWS)
-
-
-def _fed_in_place(store: Store, table: Table, seats: Seats, fed: Fed, slots: Slots) -> bool:
-    """False where a row would be refused. A draft then finds out why."""
-    job = Job(fed.plan, fed.batch, fed.outputs, slots, 0, fed.batch.rows)
-    undo, address = np.empty(UNDO_SIZE * max(len(slots), 1)), feed_rows.address(job.spec)
-    kernel = partial(feed_in_place[Spec()], table.buffers, job.values, slots, undo, address)
-    store.commit_if(table, seats, kernel, lambda: job.is_done)
-    return job.is_done
 
 
 def advance_clock(store: Store, time: Any) -> None:

@@ -35,7 +35,7 @@ def refusal(table: Table, slot: int, row: int | None) -> RefusedValue:
         problem = f"must be at most {limit:.3g} in size, got {value:g}"
         return RefusedValue(Cause.RANGE, place, problem)
     if fault == admission.TIME_TOO_LARGE:
-        return time_too_large(time_at, time)
+        return time_too_large(time_at, time, plan.schema.clock)
     if fault == admission.MISSING:
         cells |= {y_at: y, weight_at: weight, time_at: time}
         place = next(place for place, value in cells.items() if not math.isfinite(value))

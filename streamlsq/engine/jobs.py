@@ -47,11 +47,17 @@ def aligned(size: int) -> Floats:
     return padded[-_address(padded) % 64 // 8 :][:size]
 
 
+def output_widths(plan: Plan, fields: Iterable[str]) -> dict[str, tuple[int, ...]]:
+    """The outputs that these fields need, and the shape of each one's rows."""
+    shapes = {"row": (), "parameter": (len(plan.names),), "term": (plan.m - 1,)}
+    widths = {name: shapes[OUTPUTS[name].per] for field in fields for name in FIELDS[field]}
+    if "slope" in widths:
+        plan.check_is_line()
+    return widths
+
+
 def outputs_for(plan: Plan, fields: Iterable[str], rows: int) -> dict[str, Floats]:
-    return {
-        name: np.empty((rows, len(plan.names)) if OUTPUTS[name].is_per_parameter else rows)
-        for name in {name for field in fields for name in FIELDS[field]}
-    }
+    return {name: np.empty((rows, *width)) for name, width in output_widths(plan, fields).items()}
 
 
 class Job:
@@ -88,7 +94,7 @@ class Job:
         self._adopt_numbers(np.array(header + columns, np.int64))
 
     def _adopt_numbers(self, numbers: NDArray[np.int64]) -> None:
-        self._numbers, self.values = numbers, numbers.view(np.float64, _Description)
+        self.numbers, self.values = numbers, numbers.view(np.float64, _Description)
         self.values.arrays = self._arrays
 
     def _describe(self, piece: Columns | None, unit: int) -> list[Any]:
@@ -107,7 +113,7 @@ class Job:
         """Some of the rows, as a job of their own; if `silent`, with no outputs."""
         if (first, stop, silent) == (0, self.rows, False):
             return self
-        part, numbers, at = copy.copy(self), self._numbers.copy(), self._at
+        part, numbers, at = copy.copy(self), self.numbers.copy(), self._at
         part.start, part.rows, part.slots = self.start + first, stop - first, self.slots[first:stop]
         numbers[at["rows"]] = part.rows
         columns = numbers[at["columns"]].reshape(-1, len(_ABSENT))
@@ -125,11 +131,11 @@ class Job:
 
     @property
     def is_cancelled(self) -> bool:
-        return bool(self._numbers[self._at["cancelled"].start])
+        return bool(self.numbers[self._at["cancelled"].start])
 
     @property
     def is_done(self) -> bool:
-        return bool(self._numbers[self._at["done"].start])
+        return bool(self.numbers[self._at["done"].start])
 
     def run_all(self, calls: Sequence[Callable[[], Result]], cost: float) -> list[Result]:
         """Make calls that work on these rows. All have stopped before an exception leaves."""
@@ -147,3 +153,8 @@ def jobs_of(
         length = max(sizes.CONVERTED_VALUES // plan.m, 16 * plan.m, 8 * window)
     for start in range(0, batch.rows, length or 1):
         yield Job(plan, batch, outputs, slots, start, min(start + length, batch.rows))
+
+
+def cancel_each(jobs: list[Job]) -> None:
+    for job in jobs:
+        job.cancel()

@@ -7,13 +7,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlsq.engine import sizes
 from streamlsq.inputs.cells import exact_ratio
 from streamlsq.inputs.schema import Schema
 from streamlsq.jit.compiler import Driver
 from streamlsq.jit.layout import INTEGER, Shape
 from streamlsq.jit.objects import KNOWN_OBJECTS
 from streamlsq.jit.spec import WIDEST_CONSTANT, Spec
-from streamlsq.kernels.stages.abilities import abilities_of
+from streamlsq.kernels.stages.abilities import Can, abilities_of
 from streamlsq.kernels.stages.diagnostics import WAITING_ROWS
 from streamlsq.kernels.state import ROW, RULES, STATE, TALLY, WORK
 from streamlsq.options import Options
@@ -62,12 +63,19 @@ class Plan:
         self.is_line = self.m == 2 and options.degree == 1
         self.is_adjusted = options.ridge > 0 or not options.fit_intercept
         self.abilities = abilities_of(options)
+        self.runs_as_line = (
+            self.is_line
+            and Can.RUN_AS_LINE in self.abilities
+            and not (self.spec.windowed and self.spec.decays)
+        )
         self.stride = self.m + 4
+        self.segment = max(sizes.SEGMENT_ROWS, 16 * self.stride)
         self.warm_up = max(64, 10 * len(self.names))
         self.x_limit = self.y_limit = 1e50 if options.diagnostics else 1e100
         if options.degree > 1:
             self.x_limit **= 1 / options.degree
         self.rules = np.zeros(RULES.size(shape))
+        self.shortcuts: dict[Any, Any] = {}  # what `engine.brief` has prepared for batches
         self._linked: set[str] = set()
         for name, value in self._rules().items():
             self.set_rule(self.rules, name, value)
@@ -75,6 +83,13 @@ class Plan:
     def set_rule(self, rules: Floats, name: str, value: Any) -> None:
         is_integer = RULES.kinds.get(name, INTEGER) == INTEGER
         (rules.view(np.int64) if is_integer else rules)[RULES.places(self.shape)[name]] = value
+
+    def knowing(self, schema: Schema) -> "Plan":
+        return self if schema == self.schema else plan_for(self.options, schema, self.is_filter)
+
+    def check_is_line(self) -> None:
+        if not self.is_line:
+            raise ValueError(f"slope needs one feature and degree 1; use coef for {self.names}")
 
     def link(self, name: str, kernel: Driver) -> None:
         """Let compiled calls reach a kernel for this spec, by its name in `COMMON`."""
@@ -115,6 +130,7 @@ class Plan:
             "reuse": 0.5 if len(kinds) > 1 else 4 / max(options.degree, 2) ** 2,
             "most_rows": self.most_rows,
             "stride": self.stride,
+            "segment": self.segment,
             "rate": rate,
             "rate_is_time": isinstance(options.halflife, str),
             "unit_decay": options.forgetting or 2.0**-rate,

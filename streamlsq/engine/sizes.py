@@ -3,6 +3,7 @@
 # In nanoseconds of `Plan.row_cost`.
 BETWEEN_INTERRUPTS = 5e7
 WORTH_ACCELERATING = 1e5
+BRIEF = 3e6  # the GIL may be held for so long
 
 # Over the row pipeline, roughly.
 BLOCK_SPEEDUP, LANE_SPEEDUP = 12, 4
@@ -16,4 +17,10 @@ WIDEST_IN_LANES = 300
 KEYED_RUN_ROWS = 2**17
 ROWS_PER_KEYED_TERM = 48
 RESERVED_ROWS = 2**16  # rings get room for this many rows at a time
+SEGMENT_ROWS = 1024
+LEAST_LINE_ROWS = 12
+LINE_STRETCH_ROWS = 2**18
+BRIEF_LINE_ROWS = 2**17
+BRIEF_TIMED_ROWS = 2**13  # a time window's ring gets room for all of them
+BRIEF_KEYED_ROWS = 2**12
 COPIED_ROWS = 1024  # rings of so many rows, and 8 for each new one, are copied for a draft

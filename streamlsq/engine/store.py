@@ -10,6 +10,7 @@ Everything else is done on a draft, or in space that the table does not yet use.
 never wait for a batch, and see all of it or none.
 """
 
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -50,12 +51,13 @@ class _Gate:
 class Store(_Gate):
     """A single fit is a table of one slot, with no directory."""
 
-    __slots__ = ("_locks", "_table", "_unfinished", "directory")
+    __slots__ = ("__weakref__", "_borrowers", "_locks", "_table", "_unfinished", "directory")
 
     def __init__(self, table: Table, keys: Sequence[Key] | None = None) -> None:
         self.directory: Any = None if keys is None else Directory(keys)
         self._table, self._locks = table, ProcessLocks()
         self._unfinished: Callable[[], bool] | None = None
+        self._borrowers: weakref.WeakSet[Store] | None = None
         self._open = self.buffers_of(table)
 
     def buffers_of(self, table: Table) -> tuple[Any, ...]:
@@ -77,11 +79,41 @@ class Store(_Gate):
                 self._finish()
                 return look(self._table)
             finally:
-                self._open = was_open
+                self._open = _CLOSED if self._borrowers else was_open
 
     def peek(self, look: Callable[[Table], Outcome]) -> Outcome:
         """As `read`, for a `look` that copies in one step under the GIL."""
         return look(self._table) if HAS_GIL and not self._unfinished else self.read(look)
+
+    def of_key(self, key: Key) -> "Store":
+        """A store of one key's fit as it is now, to be read only.
+
+        It borrows the key's rows, and gets a copy of them only if it outlives a change.
+        """
+
+        def borrow(table: Table) -> Store:
+            slot = self.directory.slots[key]
+            own = Table(table.plan, table.states[slot : slot + 1].copy())
+            if not table.plan.spec.has_ring:
+                return Store(own)
+            own.rows, own.checkpoints, own.rows_used = (
+                table.rows,
+                table.checkpoints,
+                table.rows_used,
+            )
+            store = Store(own)
+            store._locks, self._borrowers = self._locks, self._borrowers or weakref.WeakSet()
+            self._borrowers.add(store)
+            return store
+
+        return self.read(borrow)
+
+    def _recall_rows(self) -> None:
+        """Before any ring changes where it lies."""
+        for borrower in list(self._borrowers or ()):
+            borrower._table = borrower._table.subset(FIRST_SLOT)
+            borrower._open = borrower._table.buffers
+        self._borrowers = None
 
     def change(self, edit: Callable[[Table], Outcome]) -> Outcome:
         """Give `edit` the table, and the sole right to call the methods below."""
@@ -97,6 +129,7 @@ class Store(_Gate):
             self._open = _CLOSED
             self._finish()
             self._unfinished = None
+            self._recall_rows()
             self._open = self.buffers_of(self._table) if gate is None else gate
 
     def commit(
@@ -123,10 +156,11 @@ class Store(_Gate):
     def in_one_step(self, kernel: Callable[..., Outcome], *arguments: Any) -> Outcome:
         """Call a kernel that holds the GIL."""
         with self._locks.for_looking():
+            self._recall_rows()
             return kernel(*arguments)
 
     def commit_if(
-        self, table: Table, seats: Seats, kernel: Callable[[], None], is_done: Callable[[], bool]
+        self, table: Table, seats: Seats, kernel: Callable[[], object], is_done: Callable[[], bool]
     ) -> None:
         """Call a kernel that holds the GIL and, if it did its work, commit with it."""
 
@@ -139,6 +173,7 @@ class Store(_Gate):
             return True
 
         with self._locks.for_looking():
+            self._recall_rows()
             self._unfinished = finish
             kernel()
             self._finish()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlsq.engine.plan import Floats, Plan, Slots, plan_for
+from streamlsq.engine.plan import Floats, Plan, Slots
 from streamlsq.inputs.schema import Schema, shaped
 from streamlsq.inputs.single_row import Row
 from streamlsq.kernels.whole_states import add_states
@@ -15,6 +15,8 @@ NO_SLOTS = np.zeros(0, np.int64)
 NOTHING = np.zeros(0)
 
 _GROWTH = 1.125  # small, as a million keys' states are most of the memory
+_LEAP_FROM, _LARGEST_LEAP = 2048, 2**27  # rows, and values
+_FEW_VALUES = 2**12
 
 
 def _positions_within(counts: Slots) -> Slots:
@@ -93,7 +95,7 @@ class Table:
         old = self.plan
         if schema == old.schema:
             return self
-        plan = plan_for(old.options, schema, old.is_filter)
+        plan = old.knowing(schema)
         if shaped(old.schema):
             table = self.copy()
             table.plan, table.work[plan.work["solved"]] = plan, 0
@@ -113,9 +115,18 @@ class Table:
     def copy(self) -> "Table":
         table = self.successor()
         table.states, table.work = self.states.copy(), self.work.copy()
-        if self.plan.spec.has_ring:
+        if not self.plan.spec.has_ring:
+            return table
+        if len(self.states) == 1 and self._is_mostly_unused():
+            table.rows, table.checkpoints, table.rows_used = NOTHING, NOTHING, 0
+            table.field("ring")[:] = 0
+            table.house(FIRST_SLOT, *self.held_rows(FIRST_SLOT))
+        else:
             table.rows, table.checkpoints = self.rows.copy(), self.checkpoints.copy()
         return table
+
+    def _is_mostly_unused(self) -> bool:
+        return bool(len(self.rows) > 4 * self.value("ring.held") * self.plan.row_size + _FEW_VALUES)
 
     def subset(self, slots: Slots) -> "Table":
         """A copy of some slots."""
@@ -171,19 +182,45 @@ class Table:
         short = wanted + 2 > capacity
         slots, states = slots[short], self.states[slots[short]]
         if len(slots):
-            doubled = np.minimum(2 * capacity, self.plan.most_rows)
-            wanted = np.maximum(wanted, doubled)[short].astype(np.int64)
+            wanted = np.maximum(wanted, self._next_capacity(capacity))[short].astype(np.int64)
             self._place(states, *self.held_rows(slots), wanted)
         return slots, states
+
+    def _next_capacity(self, capacity: Floats) -> Floats:
+        """Moving a large ring would stall a row, so a single one soon gets all that it will
+        need. Pages that no row has reached cost no memory."""
+        most = self.plan.most_rows
+        leaps = len(self.states) == 1 and most * self.plan.row_size <= _LARGEST_LEAP
+        return np.where(leaps & (capacity >= _LEAP_FROM), most, np.minimum(2 * capacity, most))
+
+    def allot(self, rows: int) -> None:
+        """Give a new table's one slot a ring for so many rows, with less ado than `reserve`."""
+        self.rows_used = self._capacity_for(rows)
+        self._allocate(self.rows_used)
+        self.field("ring.capacity")[:] = self.rows_used
+
+    def take_over(self, other: "Table") -> None:
+        """Become `other`, which is spent."""
+        vars(self).update(vars(other))
 
     def reserve(self, slots: Slots, incoming: Any) -> None:
         """Make room for so many more rows in each of these slots' rings."""
         self.overwrite(*self.rehoused(slots, incoming))
 
+    def _capacity_for(self, rows: Any) -> Any:
+        """Two places to spare, and whole strides."""
+        return ((rows + 1) // self.plan.stride + 1) * self.plan.stride
+
+    def _allocate(self, rows: int) -> None:
+        plan = self.plan
+        self.rows = np.zeros(rows * plan.row_size)
+        if plan.spec.windowed:
+            self.checkpoints = np.zeros(rows // plan.stride * plan.tally_size)
+
     def _place(self, states: Floats, rows: Floats, held: Slots, wanted: Slots) -> None:
         """Put rings in unused space, and point `states`, which are not yet ours, at them."""
         plan = self.plan
-        capacity = ((wanted + 1) // plan.stride + 1) * plan.stride
+        capacity = self._capacity_for(wanted)
         needed = int(capacity.sum())
         if (self.rows_used + needed) * plan.row_size > len(self.rows):
             self._enlarge(needed)
@@ -196,7 +233,7 @@ class Table:
         self.rows_used += needed
         states[:, plan.state["ring"]] = np.column_stack((base, capacity, 0 * base, held))
         if plan.spec.windowed:
-            for name in ("cached", "heaped"):
+            for name in ("cached", "back", "segments", "heaped"):
                 states[:, plan.state[f"window.{name}"]] = 0
 
     def _enlarge(self, needed: int) -> None:
@@ -207,9 +244,7 @@ class Table:
         # Many rings grow at different times, so they get room to spare.
         total = (int(capacity.sum()) + needed) * (1 if len(self.states) == 1 else 2)
         moved = Table(plan, self.states[slots])
-        moved.rows = np.zeros(total * plan.row_size)
-        if plan.spec.windowed:
-            moved.checkpoints = np.zeros(total // plan.stride * plan.tally_size)
+        moved._allocate(total)
         if len(slots):
             moved._place(moved.states, *self.held_rows(slots), capacity - 2)
         self.states = self.states.copy()  # the old ones may be shared, and go with the old rings

@@ -232,3 +232,8 @@ def read_array(data: Any, name: Where) -> list[Columns]:
         problem = f"must hold real numbers, got {what.get(letter, values.dtype)}"
         raise RefusedType(Cause.TYPE, name, problem)
     return [Columns(values, mask)]
+
+
+def is_read_as_it_is(array: NDArray[Any]) -> bool:
+    has_even_ticks = array.dtype.kind not in "mM" or tick_length(array.dtype) is not None
+    return has_even_ticks and Columns(array).is_direct

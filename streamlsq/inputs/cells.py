@@ -107,6 +107,8 @@ def read_time(value: Any, name: Where) -> Cell:
     return Cell(*exact_ratio(nanoseconds, 1), "number")
 
 
-def time_too_large(name: Where, nanoseconds: float) -> RefusedValue:
+def time_too_large(name: Where, nanoseconds: float, kind: Kind) -> RefusedValue:
+    if kind == "timestamp":
+        return RefusedValue(Cause.RANGE, name, "is more than 3,000 years from 1970")
     problem = f"is {nanoseconds / 1e9:g} seconds, which is over 1e11 and probably milliseconds"
     return RefusedValue(Cause.TIME_TOO_LARGE, name, problem)

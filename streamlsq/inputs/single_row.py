@@ -86,5 +86,5 @@ def read_advance(options: Options, time: Any) -> Cell:
             Cause.TYPE, "time", f"must be a timestamp or a number of seconds, got {time!r}"
         )
     if abs(cell.high) > TIME_LIMIT:
-        raise time_too_large("time", cell.high)
+        raise time_too_large("time", cell.high, cell.kind)
     return cell

@@ -230,6 +230,23 @@ def array_length(builder: Any, array: Any) -> Any:
     return builder.extract_value(_array_span(builder, array), 1)
 
 
+@_reader(types.int64)
+def array_address(builder: Any, array: Any) -> Any:
+    return load_member(builder, array, offsets.ARRAY_DATA, INT64)
+
+
+@_reader(types.int64, types.int64)
+def array_extent(builder: Any, array: Any, axis: Any) -> Any:
+    shape = load_member(builder, array, offsets.ARRAY_SHAPE)
+    return load_member(builder, shape, builder.mul(axis, INT64(8)), INT64)
+
+
+@_reader(types.int64, types.int64)
+def array_stride(builder: Any, array: Any, axis: Any) -> Any:
+    strides = load_member(builder, array, offsets.ARRAY_STRIDES)
+    return load_member(builder, strides, builder.mul(axis, INT64(8)), INT64)
+
+
 @_reader(types.float64, types.int64)
 def array_item(builder: Any, array: Any, index: Any) -> Any:
     stride = load_member(builder, load_member(builder, array, offsets.ARRAY_STRIDES), 0, INT64)

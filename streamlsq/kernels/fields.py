@@ -1,6 +1,6 @@
 """The results that a batch can give at each row."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class Output(NamedTuple):
@@ -8,14 +8,17 @@ class Output(NamedTuple):
 
     is_after_row: bool
     needs_inference: bool = False
-    is_per_parameter: bool = False
+    per: Literal["row", "parameter", "term"] = "row"
     is_public: bool = True
     is_for_filters: bool = False
 
 
 OUTPUTS = {
-    "params": Output(True, is_per_parameter=True, is_for_filters=True),
-    "stderr": Output(True, needs_inference=True, is_per_parameter=True),
+    "params": Output(True, per="parameter", is_for_filters=True),
+    "coef": Output(True, per="term", is_for_filters=True),
+    "intercept": Output(True, is_for_filters=True),
+    "slope": Output(True, is_for_filters=True),
+    "stderr": Output(True, needs_inference=True, per="parameter"),
     "sigma": Output(True, needs_inference=True),
     "r2": Output(True, needs_inference=True),
     "n": Output(True),
@@ -28,8 +31,11 @@ OUTPUTS = {
 
 # The fields of a `Track`, and the outputs that each is made from.
 FIELDS = {
-    **dict.fromkeys(("params", "coef", "intercept", "slope"), ("params",)),
     **{name: (name,) for name, output in OUTPUTS.items() if output.is_public},
     **dict.fromkeys(("low", "high"), ("forecast", "deviation", "dof")),
     "zscore": ("error", "deviation", "dof"),
 }
+
+
+# Fields that are mere views of others, where those are asked for too.
+VIEWS = {"coef": ("params",), "intercept": ("params",), "slope": ("params", "coef")}

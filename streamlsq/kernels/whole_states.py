@@ -8,7 +8,8 @@ from streamlsq.kernels.algebra.tally import add_tally, observe
 from streamlsq.kernels.calls.python_values import in_time_units
 from streamlsq.kernels.stages.clock import clock_of, move_clock, time_of
 from streamlsq.kernels.stages.diagnostics import fold, rebase
-from streamlsq.kernels.stages.window import rebuild
+from streamlsq.kernels.stages.rebuilding import rebuild
+from streamlsq.kernels.stages.window import reset_guard
 from streamlsq.kernels.state import state_at
 from streamlsq.kernels.step import evict, open_table
 
@@ -51,6 +52,7 @@ def add_states(table: Buffers, others: Span, slots: Indexes) -> None:
         if rules.windowed:
             state.window.front = 0
         rebuild(rules, table, state, work)
+        reset_guard(state)
 
 
 @driver(holds_gil=True)

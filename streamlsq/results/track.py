@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from streamlsq.engine.changes import Fed
-from streamlsq.engine.plan import Floats
+from streamlsq.engine.plan import Floats, Plan
 from streamlsq.extras import require
-from streamlsq.kernels.fields import FIELDS, OUTPUTS
+from streamlsq.kernels.fields import FIELDS, OUTPUTS, VIEWS
 from streamlsq.results.student import quantiles, zscores
 
 DEFAULT_FIELDS = ("params", "forecast")
@@ -29,10 +28,10 @@ def checked_fields(fields: str | Iterable[str], *, for_filter: bool = False) -> 
             raise ValueError(
                 f"fields has {name!r}, but RLS offers only {', '.join(_FILTER_FIELDS)}"
             )
-    return tuple(dict.fromkeys("params" if FIELDS[n] == ("params",) else n for n in names))
+    return tuple(n for n in dict.fromkeys(names) if set(VIEWS.get(n, ())).isdisjoint(names))
 
 
-def _derive(fields: tuple[str, ...], outputs: dict[str, Floats], rows: int) -> dict[str, Any]:
+def derived(fields: tuple[str, ...], outputs: dict[str, Floats], rows: int) -> dict[str, Any]:
     values: dict[str, Any] = {n: outputs[n] if n in outputs else np.empty(rows) for n in fields}
     for start in range(0, rows if "deviation" in outputs else 0, _CACHED_ROWS):
         part = slice(start, start + _CACHED_ROWS)
@@ -67,8 +66,10 @@ class Track:
     names, fields : tuple of str
         The parameters, and the fields that are present.
     params, stderr : ndarray (rows, parameters)
-        After the row. `coef`, `intercept` and `slope` are views of `params`.
-    sigma, r2, n, fitted : ndarray (rows,)
+        After the row.
+    coef : ndarray (rows, terms)
+        After the row. It, `intercept` and `slope` are there whenever `params` is.
+    intercept, slope, sigma, r2, n, fitted : ndarray (rows,)
         After the row.
     forecast, error, low, high, zscore : ndarray (rows,)
         Before the row: its forecast, y less that, the 95% prediction interval, and the error
@@ -84,26 +85,16 @@ class Track:
     ['intercept', 'x', 'error']
     """
 
-    __slots__ = ("_has_intercept", "_labels", "_rows", "_values", "names")
-    names: tuple[str, ...]
-    _values: dict[str, Any]
-    _rows: int
-    _labels: Any
-    _has_intercept: bool
-
-    def __init__(self, fed: Fed, fields: tuple[str, ...]) -> None:
-        plan, batch, outputs = fed
-        values = _derive(fields, outputs, batch.rows)
-        self.__setstate__(
-            (plan.options.fit_intercept, batch.labels, batch.rows, values, plan.names)
-        )
+    # One slot, so that a short batch's Track is quick to make: whether there is an intercept,
+    # the pandas index, the number of rows, the fields' values, and the parameters' names.
+    __slots__ = ("_parts",)
+    _parts: tuple[bool, Any, int, dict[str, Any], tuple[str, ...]]
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, name) for name in self.__slots__)
+        return self._parts
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        for name, value in zip(self.__slots__, state, strict=True):
-            object.__setattr__(self, name, value)
+        _set_parts(self, state)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Track is frozen")
@@ -111,52 +102,74 @@ class Track:
     def __getattr__(self, name: str) -> Floats:
         if name not in FIELDS:
             raise AttributeError(f"a Track has no field {name!r}")
-        if name not in self._values:
-            wanted = checked_fields(name)[0]
-            raise AttributeError(f"{name!r} was not computed: add {wanted!r} to track's fields")
-        column: Floats = self._values[name]
+        if name not in self._parts[3]:
+            raise AttributeError(f"{name!r} was not computed: add {name!r} to track's fields")
+        column: Floats = self._parts[3][name]
         return column
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self._values]
+        return [*super().__dir__(), *self.fields]
 
     def __len__(self) -> int:
-        return self._rows
+        return self._parts[2]
 
     def __repr__(self) -> str:
-        return f"<Track of {self._rows:,} rows: {', '.join(self._values)}>"
+        return f"<Track of {len(self):,} rows: {', '.join(self.fields)}>"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._parts[4]
 
     @property
     def fields(self) -> tuple[str, ...]:
-        return tuple(self._values)
+        return tuple(self._parts[3])
 
     @property
     def coef(self) -> Floats:
-        return self.params[:, int(self._has_intercept) :]
+        has_intercept, _, _, values, _ = self._parts
+        if "params" in values:
+            return self.params[:, int(has_intercept) :]
+        return self.slope[:, None] if "slope" in values else self.__getattr__("coef")
 
     @property
     def intercept(self) -> Floats:
-        return self.params[:, 0] if self._has_intercept else np.zeros(len(self.params))
+        has_intercept, _, rows, values, _ = self._parts
+        column = self.params[:, 0] if "params" in values else self.__getattr__("intercept")
+        return column if has_intercept else np.zeros(rows)
 
     @property
     def slope(self) -> Floats:
+        if "slope" in self._parts[3]:
+            return self.__getattr__("slope")
         if self.coef.shape[1] != 1:
             raise ValueError(f"slope needs one feature and degree 1; use coef for {self.names}")
         return self.coef[:, 0]
 
     def to_dict(self) -> dict[str, Any]:
         """Flat columns: ``<term>``, ``<term>_stderr``, and the other fields by name."""
+        has_intercept, _, _, values, names = self._parts
+        terms = names[int(has_intercept) :]
+        labels = {"params": names, "coef": terms, "slope": terms}
+        labels["stderr"] = tuple(f"{name}_stderr" for name in names)
         pairs: list[tuple[str, Any]] = []
-        for field, values in self._values.items():
-            suffix = "_stderr" if field == "stderr" else ""
-            names = [field] if values.ndim == 1 else [name + suffix for name in self.names]
-            pairs += zip(names, np.atleast_2d(values.T), strict=True)
+        for field in values:
+            columns = np.atleast_2d(getattr(self, field).T)
+            pairs += zip(labels.get(field, [field]), columns, strict=True)
         return flat_columns(pairs)
 
     def to_pandas(self) -> Any:
         """`to_dict` as a pandas frame, with the input's index if it had one."""
-        return require("pandas", "frames").DataFrame(self.to_dict(), index=self._labels)
+        return require("pandas", "frames").DataFrame(self.to_dict(), index=self._parts[1])
 
     def to_polars(self) -> Any:
         """`to_dict` as a Polars frame."""
         return require("polars", "frames").DataFrame(self.to_dict())
+
+
+_set_parts = vars(Track)["_parts"].__set__
+
+
+def track_of(plan: Plan, values: dict[str, Any], rows: int, labels: Any = None) -> Track:
+    track = object.__new__(Track)
+    _set_parts(track, (plan.options.fit_intercept, labels, rows, values, plan.names))
+    return track

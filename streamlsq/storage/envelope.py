@@ -1,6 +1,5 @@
 """A JSON header and named arrays, with a version and a checksum. Reading runs no code."""
 
-import copy
 import hashlib
 import json
 import math
@@ -139,19 +138,18 @@ class Saveable:
     def __copy__(self) -> Self:
         return self.copy()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = self.copy()
-        twin._set_attributes(copy.deepcopy(self._attributes(), memo))
-        return twin
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The fit travels apart from a subclass's attributes, which its own hooks may choose."""
+        return _unpickled, (type(self), self.to_bytes()), self.__getstate__() or None
 
-    def __getstate__(self) -> bytes | tuple[bytes, dict[str, Any]]:
-        attributes = self._attributes()
-        return (self.to_bytes(), attributes) if attributes else self.to_bytes()
+    def __getstate__(self) -> dict[str, Any]:
+        return self._attributes()
 
-    def __setstate__(self, state: bytes | tuple[bytes, dict[str, Any]]) -> None:
-        data, attributes = state if isinstance(state, tuple) else (state, {})
-        decode(data, lambda kind: self)
-        self._set_attributes(attributes)
+    def __setstate__(self, state: dict[str, Any] | bytes) -> None:
+        if isinstance(state, bytes):  # release 0.1.0 pickled the fit itself here
+            decode(state, lambda kind: self)
+        else:
+            self._set_attributes(state)
 
 
 def decode(data: bytes, blank_for: Callable[[str], Saveable]) -> Any:
@@ -165,3 +163,8 @@ def decode(data: bytes, blank_for: Callable[[str], Saveable]) -> Any:
         detail = f"it lacks or misnames {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"the saved state is malformed: {detail}") from error
     return instance
+
+
+def _unpickled(kind: type[Saveable], data: bytes) -> Any:
+    """Pickles name this function, so it keeps its name and place."""
+    return decode(data, lambda _: object.__new__(kind))

@@ -128,6 +128,8 @@ def table_from_saved(saved: Saved, slots: int, *, is_filter: bool = False) -> Ta
     table = Table.empty(plan, slots)
     for at, values in fields:
         table.states[:, at] = values
+    if plan.spec.windowed:  # any front gives the same fit, and there is room for one so long
+        table.field("window.front").clip(max=plan.segment, out=table.field("window.front"))
     if plan.spec.huber:
         table.field("robust.ranked")[:, :-1] = np.sort(table.field("robust.recent"))
     if plan.spec.has_ring:

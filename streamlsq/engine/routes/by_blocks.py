@@ -23,6 +23,17 @@ def shortest_block(plan: Plan) -> int:
     return sizes.SHORTEST_BLOCK + 4 * plan.m
 
 
+def longest_block(plan: Plan) -> int:
+    return max(sizes.BLOCK_ROWS, 16 * plan.m)
+
+
+def block_scratch(plan: Plan) -> tuple[Floats, ...]:
+    side = gram_side(plan.m)
+    gram = 0 if plan.spec.windowed else side * side
+    wide, tile = aligned(WIDE.size(plan.shape) * STRIP), aligned(side * COLUMN_STRIPS * STRIP)
+    return wide, tile, np.zeros(gram), np.zeros(gram * plan.spec.decays)
+
+
 class Cut(NamedTuple):
     """Blocks of equal length that follow a job's first rows, and stop short of its last."""
 
@@ -41,19 +52,16 @@ class Cut(NamedTuple):
 
 def cut_into_blocks(plan: Plan, job: Job) -> Cut:
     rows = job.rows - 2
-    count = -(-rows // max(sizes.BLOCK_ROWS, 16 * plan.m))
+    count = -(-rows // longest_block(plan))
     return Cut(1, count, rows // count)
 
 
 def summarise(plan: Plan, job: Job, cut: Cut) -> Floats:
     summaries = np.zeros((cut.blocks, SUMMARY.size(plan.shape)))
-    kernel, side = summarise_blocks[plan.spec], gram_side(plan.m)
-    gram = 0 if plan.spec.windowed else side * side
+    kernel = summarise_blocks[plan.spec]
 
     def run(blocks: range) -> None:
-        wide, tile = aligned(WIDE.size(plan.shape) * STRIP), aligned(side * COLUMN_STRIPS * STRIP)
-        scratch = (wide, tile, np.zeros(gram), np.zeros(gram * plan.spec.decays))
-        buffers = (plan.rules, NOTHING, np.zeros(plan.work_size))
+        scratch, buffers = block_scratch(plan), (plan.rules, NOTHING, np.zeros(plan.work_size))
         out = summaries[blocks.start : blocks.stop].ravel()
         kernel(buffers, job.values, scratch, out, cut.first + blocks.start * cut.length, cut.length)
 

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from streamlsq.engine import sizes
-from streamlsq.engine.jobs import Job, aligned
+from streamlsq.engine.jobs import Job, aligned, cancel_each
 from streamlsq.engine.plan import Plan
 from streamlsq.engine.routes.route import Route, run_pipeline
 from streamlsq.engine.table import Table
@@ -57,10 +57,5 @@ class ByKeys(Route):
                 for run in range(first, min(first + threads, count))
             ]
             calls = [partial(_fit_apart, plan, run, keys) for run in runs]
-            for part in run_all(calls, runs[0].rows * job.cost, partial(_cancel_each, runs)):
+            for part in run_all(calls, runs[0].rows * job.cost, partial(cancel_each, runs)):
                 table.add(np.arange(keys, dtype=np.int64), part)
-
-
-def _cancel_each(jobs: list[Job]) -> None:
-    for job in jobs:
-        job.cancel()

@@ -9,7 +9,7 @@ from streamlsq.engine import sizes
 from streamlsq.engine.faults import refusal
 from streamlsq.engine.jobs import Job
 from streamlsq.engine.plan import Plan
-from streamlsq.engine.table import FIRST_SLOT, NOTHING, Table
+from streamlsq.engine.table import FIRST_SLOT, Table
 from streamlsq.kernels.batch.row_by_row import feed_rows
 from streamlsq.kernels.stages.abilities import Can
 from streamlsq.kernels.stages.admission import NO_ROOM
@@ -20,6 +20,7 @@ class Route(abc.ABC):
     """Its docstring says which rows it reads, and what it needs of them. It checks that itself."""
 
     needs: Can  # of every stage
+    is_light = False  # whether it pays even for a job that takes little time
 
     @abc.abstractmethod
     def applies(self, plan: Plan, job: Job) -> bool: ...
@@ -43,7 +44,7 @@ def run_pipeline(table: Table, job: Job, first: int, stop: int) -> None:
         end = min(first + length, stop)
         if reserves:
             table.reserve(*np.unique(slots[first:end], return_counts=True))
-        call = partial(kernel, table.buffers, job.values, slots, first, end, NOTHING)
+        call = partial(kernel, table.buffers, job.values, slots, first, end)
         first = run_all([call], plan.longest_step, abandon)[0] if plan.spec.has_ring else call()
         if first == end:
             continue

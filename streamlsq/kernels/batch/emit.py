@@ -44,21 +44,23 @@ def _emit_inference(rules: Record, job: Record, rows: Any, tally: Record, work: 
 
 
 @part()
-def emit_fit(rules: Record, job: Record, rows: Any, tally: Record, work: Record) -> None:
-    """Emit the solved fit."""
-    publish(rules, tally, work)
-    address, first = job.params, 1 - rules.intercept
+def _emit_params(job: Record, address: int, first: int, rows: Any, work: Record) -> None:
     if address:
-        stride = 8 * (tally.m - first)
-        for i in range(tally.m):  # constant bounds, so that it unrolls
+        stride = 8 * (work.m - first)
+        for i in range(work.m):  # constant bounds, so that it unrolls
             if i >= first:
                 store_float64(address + 8 * (i - first), stride, job.rows, rows, work.params[i])
+
+
+@part()
+def emit_fit(rules: Record, job: Record, rows: Any, tally: Record, work: Record) -> None:
+    """Emit the solved fit. A job wants at most one of `params`, `coef` and `slope`."""
+    publish(rules, tally, work)
+    first = 1 - rules.intercept if job.params else 1
+    _emit_params(job, job.params | job.coef | job.slope, first, rows, work)
+    put(job, job.intercept, rows, work.params[0])
     put(job, job.n, rows, tally.count)
     if job.fitted:
-        put(
-            job,
-            job.fitted,
-            rows,
-            forecast(rules, tally, work.coef, work.row, work)[0] + work.unready,
-        )
+        fitted = forecast(rules, tally, work.coef, work.row, work)[0]
+        put(job, job.fitted, rows, fitted + work.unready)
     _emit_inference(rules, job, rows, tally, work)

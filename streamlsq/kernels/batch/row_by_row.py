@@ -3,11 +3,10 @@
 from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.memory import Record, Span, prefetch
 from streamlsq.jit.objects import Buffers, Indexes, array_length, index_at
-from streamlsq.jit.pointers import call_at
 from streamlsq.kernels.batch.loads import load_row
 from streamlsq.kernels.stages.admission import admit
 from streamlsq.kernels.stages.ring import has_room, holds_rows
-from streamlsq.kernels.state import common_of, job_at, job_head_at, state_at
+from streamlsq.kernels.state import job_at, state_at
 from streamlsq.kernels.step import open_table, step
 
 
@@ -26,13 +25,14 @@ def _slot_at(slots: Indexes, index: int) -> int:
     return int(index_at(slots, index)) if array_length(slots) else 0
 
 
-@part(inline=False)
-def _rehearse(table: Buffers, job: Record, slots: Indexes, undo: Span) -> bool:
+@driver()
+def rehearse(table: Buffers, batch: Span, slots: Indexes, undo: Span) -> int:
     """Whether every row would be admitted, and find room. It leaves the states as they were.
 
     `undo` has `UNDO_SIZE` values for each row, or for just one if there are no `slots`.
     """
     rules, states, work = open_table(table)
+    job = job_at(rules, batch, 0)
     keyed, noted, passes = array_length(slots) > 0, 0, True
     for index in range(job.rows):
         state = state_at(rules, states, _slot_at(slots, index))
@@ -51,23 +51,18 @@ def _rehearse(table: Buffers, job: Record, slots: Indexes, undo: Span) -> bool:
         state.clock, state.clock_low, state.skipped = note[0], note[1], note[2]
         if holds_rows(rules, state):
             state.ring.held = note[3]
-    return passes
+    return int(passes)
 
 
 @driver()
-def feed_rows(
-    table: Buffers, batch: Span, slots: Indexes, first: int, stop: int, undo: Span
-) -> int:
+def feed_rows(table: Buffers, batch: Span, slots: Indexes, first: int, stop: int) -> int:
     """Feed rows one by one, each to its entry in `slots` or, if that is empty, to slot 0.
 
-    Returns the row that was refused, or `stop`. Given room to `undo` a rehearsal, it feeds
-    all of the job's rows or none.
+    Returns the row that was refused, or `stop`.
     """
     rules, states, work = open_table(table)
     job = job_at(rules, batch, 0)
-    keyed = array_length(slots) > 0
-    if len(undo) and not _rehearse(table, job, slots, undo):
-        return first
+    keyed, remembered = array_length(slots) > 0, work.remembers
     if rules.inference:
         work.solved = 0  # a solution that is at hand has no error bars
     for index in range(first, stop):
@@ -77,12 +72,8 @@ def feed_rows(
         work.remembers = index == job.rows - 1 and not keyed  # leave the fit ready to be read
         load_row(rules, job, index, work.row)
         if not step(rules, table, job, index, state_at(rules, states, slot), slot, work):
-            return index
+            stop = index
+            break
+    if stop < job.rows:
+        work.remembers = remembered
     return stop
-
-
-@driver(holds_gil=True)
-def feed_in_place(table: Buffers, batch: Span, slots: Indexes, undo: Span, address: int) -> None:
-    """All of a job's rows or none, as one step to other threads, by `feed_rows` at `address`."""
-    job = job_head_at(common_of(table), batch, 0)
-    job.done[0] = call_at(address, table, batch, slots, 0, job.rows, undo) == job.rows

@@ -13,6 +13,7 @@ class Can(enum.Flag):
     TAKE_OUT = enum.auto()
     RUN_IN_LANES = enum.auto()  # in block summaries too
     RUN_LEAN = enum.auto()
+    RUN_AS_LINE = enum.auto()
     SUM_BY_KEY = enum.auto()
 
 
@@ -23,7 +24,8 @@ class Stage(NamedTuple):
 
 
 _ADDS_UP = Can.MERGE | Can.SPLIT
-_IN_LANES = Can.RUN_IN_LANES | Can.RUN_LEAN
+_UNADJUSTED = Can.RUN_LEAN | Can.RUN_AS_LINE
+_IN_LANES = Can.RUN_IN_LANES | _UNADJUSTED
 _PLAIN = _ADDS_UP | _IN_LANES | Can.REGROUP | Can.TAKE_OUT | Can.SUM_BY_KEY
 
 _CHECK = Stage("checks", _PLAIN)
@@ -33,9 +35,9 @@ _DIAGNOSTICS = Stage("diagnostics", _ADDS_UP)
 # By option. "clock" stands for any option's being a duration.
 STAGES = {
     **dict.fromkeys(("min_samples", "missing", "late", "time_unit"), _CHECK),
-    "fit_intercept": Stage("fit_intercept", _PLAIN & ~Can.RUN_LEAN),
-    "ridge": Stage("ridge", _PLAIN & ~Can.RUN_LEAN),
-    "degree": Stage("degree", _ADDS_UP | _IN_LANES | Can.REGROUP | Can.TAKE_OUT),
+    "fit_intercept": Stage("fit_intercept", _PLAIN & ~_UNADJUSTED),
+    "ridge": Stage("ridge", _PLAIN & ~_UNADJUSTED),
+    "degree": Stage("degree", _PLAIN & ~(Can.SUM_BY_KEY | Can.RUN_AS_LINE)),
     "clock": Stage("clock", _ADDS_UP | _IN_LANES | Can.TAKE_OUT),
     "max_gap": Stage(
         "max_gap", Can.MERGE | _IN_LANES | Can.TAKE_OUT, "judges each row by all earlier ones"

@@ -105,7 +105,7 @@ def _refit(rules: Record, table: Buffers, state: Record, work: Record) -> None:
         size = _residual_size(rules, state, held_row(rules, table, ring, index), work)
         _remember(robust, size, work.sizes)
     if rules.windowed:
-        state.window.cached = 0
+        state.window.cached = state.window.back = 0
     reset_guard(state)
 
 

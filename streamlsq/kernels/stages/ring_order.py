@@ -31,9 +31,7 @@ def _make_way(rules: Record, table: Buffers, state: Record, row: Record) -> int:
     """Free the place where a row belongs, and return it."""
     ring, window = state.ring, state.window
     if not window.heaped and window.paid_until - state.position > 0.25 * ring.held + 8.0:
-        window.heaped, window.cached, window.back = 1, 0, 0
-        edge = held_row(rules, table, ring, max(window.front - 1, 0))
-        window.front_edge, window.front_edge_low = time_of(edge)
+        window.heaped = 1
     index = ring.held
     while index > 0:
         earlier = (index - 1) >> window.heaped
@@ -41,15 +39,12 @@ def _make_way(rules: Record, table: Buffers, state: Record, row: Record) -> int:
             break
         _move_row(rules, table, ring, earlier, index)
         index = earlier
-    if window.heaped:
-        if window.front and elapsed(time_of(row), (window.front_edge, window.front_edge_low)) > 0.0:
-            window.front += 1
-        return int(index)
     window.paid_until = max(window.paid_until, state.position) + (ring.held - index) / _FREE_MOVES
-    if index < window.front + window.back:
-        window.back = 0
-    if index < window.front:
-        window.front, window.cached = window.front + 1, 0
+    # The tallies kept for rebuilds are spoilt from the first row that has moved.
+    unmoved = -1 if window.heaped else index - window.front
+    window.segments = min(window.segments, max(unmoved, 0) // rules.segment)
+    window.back = window.back if unmoved >= window.back else 0
+    window.cached = window.cached if unmoved >= 0 else 0
     return int(index)
 
 
@@ -92,14 +87,30 @@ def _pop_heap(rules: Record, table: Buffers, ring: Record, last: int) -> None:
 
 
 @part()
-def drop_oldest(rules: Record, table: Buffers, state: Record) -> None:
+def renew_front(rules: Record, state: Record) -> None:
+    """Make the next segment the front."""
+    window = state.window
+    window.front = min(state.ring.held, rules.segment)
+    window.cached, window.back, window.segments = 0, 0, max(window.segments - 1, 0)
+
+
+@part()
+def drop_oldest(rules: Record, table: Buffers, state: Record, count: int) -> None:
+    """A heap drops one row at a time."""
     ring, window = state.ring, state.window
-    ring.held -= 1
-    window.front = max(window.front - 1, 0)
-    if window.heaped:
-        _pop_heap(rules, table, ring, ring.held)
-    else:
-        ring.head = ring.head + 1 if ring.head + 1 < ring.capacity else 0
+    while count:
+        if window.front == 0 and ring.held > rules.segment:
+            renew_front(rules, state)
+        dropped = min(count, window.front) if window.front else count
+        if window.front == 0:
+            window.segments = 0
+        count, ring.held = count - dropped, ring.held - dropped
+        window.front = max(window.front - dropped, 0)
+        if window.heaped:
+            _pop_heap(rules, table, ring, ring.held)
+        else:
+            head = ring.head + dropped
+            ring.head = head if head < ring.capacity else head - ring.capacity
 
 
 @part(when=lambda spec: spec.windowed, inline=False)

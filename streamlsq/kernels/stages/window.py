@@ -1,23 +1,21 @@
 """Take rows out of a window without keeping any trace of them.
 
 A row leaves by being added with a negative weight. That cancels digits when the row was
-dominant, so a guard then rebuilds the tally from rows that are still inside. Checkpoints of
-the older rows, and an add-only tally of the newer, make that O(m³) rather than O(window).
-They are only a cache: rebuilt, they come out the same to the bit.
+dominant, so a guard then has the tally rebuilt from the rows that are still inside.
 """
 
 from streamlsq.jit.compiler import part
 from streamlsq.jit.lanes import Mask, Real, anywhere, larger, where
 from streamlsq.jit.memory import Record
-from streamlsq.jit.objects import Buffers, buffer_at
-from streamlsq.kernels.algebra.arithmetic import copy, elapsed, fill
+from streamlsq.jit.objects import Buffers
+from streamlsq.kernels.algebra.arithmetic import copy, elapsed
 from streamlsq.kernels.algebra.factor import explained_ss, upper_row
 from streamlsq.kernels.algebra.rank import LEAST_SQUARES, ROUNDING, underflows
-from streamlsq.kernels.algebra.tally import add_tally, observe, observe_again
-from streamlsq.kernels.stages.clock import clock_of, time_of
-from streamlsq.kernels.stages.ring import add_held_rows, held_row
-from streamlsq.kernels.stages.ring_order import drop_oldest, sort_ring
-from streamlsq.kernels.state import CHECKPOINTS_BUFFER, tally_at
+from streamlsq.kernels.algebra.tally import observe
+from streamlsq.kernels.stages.clock import Instant, clock_of, time_of
+from streamlsq.kernels.stages.rebuilding import prepare_rebuild, rebuild
+from streamlsq.kernels.stages.ring import held_row
+from streamlsq.kernels.stages.ring_order import drop_oldest
 
 _GUARD = 16.0  # a pivot may fall this far below its peak, at a cost of 1.2 digits
 _LONGEST_SERVICE = 4.0  # in windows
@@ -39,7 +37,7 @@ def reset_guard(state: Record) -> None:
 
 
 @part(inline=False)
-def _review(rules: Record, state: Record, due: Mask, work: Record) -> bool:
+def review_term(rules: Record, state: Record, due: Mask, work: Record) -> bool:
     """End a term. Returns whether the tally must be rebuilt.
 
     Each departed row leaves some rounding where it was, whose pull grows with its distance.
@@ -61,10 +59,15 @@ def _review(rules: Record, state: Record, due: Mask, work: Record) -> bool:
 
 
 @part()
-def has_expired(rules: Record, state: Record, row: Record) -> Mask:
+def is_outside(rules: Record, clock: Instant, position: Real, row: Record) -> Mask:
     if rules.span_is_time:
-        return elapsed(time_of(row), clock_of(state)) >= rules.span
-    return state.position - row.position >= rules.span
+        return elapsed(time_of(row), clock) >= rules.span
+    return position - row.position >= rules.span
+
+
+@part()
+def has_expired(rules: Record, state: Record, row: Record) -> Mask:
+    return is_outside(rules, clock_of(state), state.position, row)
 
 
 @part()
@@ -75,7 +78,7 @@ def withdraw(rules: Record, state: Record, row: Record, weight: Real, work: Reco
     observe(rules, tally, row, -weight, work)
     window.withdrawn += where(weight > 0.0, 1.0, 0.0)
     due = window.withdrawn > rules.reuse * tally.count
-    if anywhere(due) and _review(rules, state, due, work):
+    if anywhere(due) and review_term(rules, state, due, work):
         return True
     spoilt = factor.weight * _GUARD < window.peak_weight
     for j in range(last):
@@ -90,42 +93,6 @@ def withdraw(rules: Record, state: Record, row: Record, weight: Real, work: Reco
     return bool(anywhere(spoilt))
 
 
-@part()
-def _checkpoint(rules: Record, table: Buffers, ring: Record, index: int) -> Record:
-    """The tally of the front's newest index·stride rows; 0 holds the add-only tally instead."""
-    first = ring.base // rules.stride
-    return tally_at(rules, buffer_at(table, CHECKPOINTS_BUFFER), first + index)
-
-
-@part(when=lambda spec: spec.windowed, inline=False)
-def rebuild(rules: Record, table: Buffers, state: Record, work: Record) -> None:
-    """Rebuild the tally by additions alone."""
-    ring, window, tally, stride = state.ring, state.window, state.tally, rules.stride
-    sort_ring(rules, table, state)
-    if window.front == 0:
-        window.front, window.cached, window.back = ring.held, 0, 0
-    front = window.front
-    whole = front // stride
-    fill(tally.values, 0.0)
-    if not window.cached:
-        for index in range(whole):
-            stop = front - index * stride
-            add_held_rows(rules, table, ring, stop - stride, stop, tally, work)
-            copy(_checkpoint(rules, table, ring, index + 1).values, tally.values)
-        window.cached, window.back = 1, 0
-    elif whole:
-        copy(tally.values, _checkpoint(rules, table, ring, whole).values)
-    add_held_rows(rules, table, ring, 0, front - whole * stride, tally, work)
-    back = _checkpoint(rules, table, ring, 0)
-    if window.back == 0:
-        fill(back.values, 0.0)
-    for index in range(front + window.back, ring.held):
-        observe_again(rules, back, held_row(rules, table, ring, index), work)
-    window.back = ring.held - front
-    add_tally(rules, tally, back, 0.0, work)
-    reset_guard(state)
-
-
 @part(inline=False)
 def evict_from_ring(rules: Record, table: Buffers, state: Record, work: Record) -> bool:
     """Drop the rows that have expired. Returns whether there were any."""
@@ -136,7 +103,9 @@ def evict_from_ring(rules: Record, table: Buffers, state: Record, work: Record) 
         if not has_expired(rules, state, row):
             break
         spoilt = spoilt or withdraw(rules, state, row, row.weight, work)
-        drop_oldest(rules, table, state)
+        drop_oldest(rules, table, state, 1)
     if spoilt:
         rebuild(rules, table, state, work)
+        reset_guard(state)
+    prepare_rebuild(rules, table, state, work)
     return bool(ring.held < before)
