@@ -1,3 +1,4 @@
+import itertools
 import pickle
 
 import numpy as np
@@ -88,6 +89,45 @@ def test_idle_inputs_leave_the_loss_at_its_minimum(rng):
     live = X[-500:, [0, 3, 4]]
     best = live @ np.linalg.lstsq(live * root[:, None], y[-500:] * root, rcond=None)[0]
     assert_allclose(histories[:, -1] @ X[-500:].T, [best] * 3, atol=1e-9)
+
+
+def _switched(rng, layout, rows=900):
+    """A live input, and two that are on in the phases whose bits are set."""
+    phase = np.arange(3 * rows) // rows
+    return np.column_stack([rng.normal(size=3 * rows), *((bits >> phase) & 1 for bits in layout)])
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2], [2, 1, 0]], ids=str)
+@pytest.mark.parametrize("gain", [1, 3.3])
+def test_switches_in_any_phases_never_wind_it_up(gain, order, rng):
+    for layout in itertools.product(range(8), repeat=2):
+        X = (_switched(rng, layout) * [1, 1, gain])[:, order]
+        y = X.sum(axis=1) + rng.normal(0, 0.01, len(X))
+        taps = RLS(3, forgetting=0.9, initial=[1, 1, 1])
+        track = taps.track(X, y, fields=("params", "error"))
+        assert np.abs(track.params - 1).max() < 0.5, layout  # false of NaN
+        assert np.abs(track.error[9:]).max() < 0.5, layout
+
+
+@pytest.mark.parametrize(("forgetting", "batch"), [(0.9, 3000), (0.99, 10_000)])
+def test_inputs_that_exclude_each_other_give_the_same_in_any_batches(forgetting, batch, rng):
+    on = rng.integers(0, 2, batch + 2000)
+    X = np.column_stack((on, 1 - on, rng.normal(size=len(on))))
+    rows = Rows(X, X @ [1, 2, 3] + rng.normal(0, 0.1, len(on)))
+    by_row, by_batch = (RLS(3, forgetting=forgetting) for _ in range(2))
+    expected = np.array([[rows.update(by_row, row), *by_row.coef] for row in range(len(on))])[:, 1:]
+    first, rest = rows.parts([batch])
+    assert_allclose(rest.track(first.feed(by_batch)).coef, expected[batch:], rtol=1e-10)
+    assert_allclose(rows.track(RLS(3, forgetting=forgetting)).coef[9:], expected[9:], rtol=1e-9)
+
+
+@pytest.mark.parametrize("ramp", [1.0, 30.0])
+def test_idle_inputs_that_wake_in_proportion(ramp, rng):
+    flow = np.concatenate((np.zeros(9000), ramp ** np.minimum(np.arange(900) - 6.0, 0)))
+    X = np.column_stack((flow, 3 * flow, rng.normal(size=len(flow))))
+    X[:50] = rng.normal(size=(50, 3))
+    coef = RLS(3, forgetting=0.9).track(X, X @ [1, 2, 3] + rng.normal(0, 1e-12, len(X))).coef
+    assert np.abs(coef[200:] - [1, 2, 3]).max() < 0.01
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1e-100])

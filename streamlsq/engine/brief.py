@@ -25,7 +25,7 @@ from streamlsq.kernels.calls.plain_batch import (
     X_IS_TIME,
     feed_plain_batch,
 )
-from streamlsq.kernels.line.advance import advance_line, is_surely_taken
+from streamlsq.kernels.line.advance import advance_line
 from streamlsq.kernels.stages.abilities import Can
 from streamlsq.kernels.state import JOB
 
@@ -55,8 +55,6 @@ def kit_for(plan: Plan, job: Job) -> tuple[Any, ...]:
         kernels["rehearse"] = rehearse.address(plan.spec)
     if suits_a_line(plan, job) and job.rows >= sizes.LEAST_LINE_ROWS:
         kernels["advance_line"] = advance_line.address(plan.spec)
-        if is_rehearsed:
-            kernels["is_surely_taken"] = is_surely_taken.address(plan.spec)
     summary: Any = NOTHING
     scratch: Any = ()
     if _sums_blocks(plan, job) and job.rows > 2 * shortest_block(plan):

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba.core import cgutils, imputils, types
+from numba.core.registry import cpu_target
 from numba.core.typing import templates
 from numba.extending import models, register_model
 
@@ -23,7 +24,7 @@ Mask: TypeAlias = Any  # a bool, or one per lane
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 
 # A vector is an array of registers. Left to split a wider one, LLVM repacks every mask.
-REGISTER_LANES = 4
+REGISTER_LANES = 8 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 4
 
 
 class Vector(types.Type):

@@ -1,8 +1,7 @@
 """Operations on vectors whose lanes are consecutive rows."""
 
 import functools
-import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -24,34 +23,26 @@ def _last_everywhere(builder: Any, register: Any) -> Any:
     return _shuffled(builder, register, register, [width - 1] * width)
 
 
-def _of_two_vectors(emit: Callable[..., Any]) -> Callable[..., Any]:
-    """Turn ``emit(builder, registers, registers)`` into a kernel function."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return cgutils.pack_array(builder, emit(builder, *(registers(builder, a) for a in args)))
-
-    return builtin(emit, lambda first, second: first(first, second), lower)
+def running_on(earlier: Any, terms: Any) -> Any:
+    """The last lane of `earlier`, plus the sum of `terms` up to each lane. All must be finite."""
 
 
-@_of_two_vectors
-def running_on(builder: Any, earlier: list[Any], terms: list[Any]) -> list[Any]:
-    """The last lane of `earlier`, plus the sum of `terms` up to each lane."""
-    sums, width = earlier[-1:], terms[0].type.count
-    for register in terms:
+def _lower_running(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    sums = registers(builder, args[0])[-1:]
+    width = sums[0].type.count
+    for register in registers(builder, args[1]):
         total = register
         for shift in (1 << power for power in range(width.bit_length() - 1)):
-            lanes = range(width - shift, 2 * width - shift)
-            total = builder.fadd(total, _shuffled(builder, total.type(None), total, lanes))
+            # Shifting zeros in would compile to an instruction that stalls on AMD's processors.
+            turned = _shuffled(builder, total, total, ((i - shift) % width for i in range(width)))
+            earlier = total.type([float(lane >= shift) for lane in range(width)])
+            shifted = builder.fmul(turned, earlier, flags=("contract",))
+            total = builder.fadd(total, shifted, flags=("contract",))
         sums.append(builder.fadd(_last_everywhere(builder, sums[-1]), total))
-    return sums[1:]
+    return cgutils.pack_array(builder, sums[1:])
 
 
-@_of_two_vectors
-def one_row_back(builder: Any, earlier: list[Any], values: list[Any]) -> list[Any]:
-    """For each lane the value before it, which for the first is the last of `earlier`."""
-    lanes = range(values[0].type.count - 1, 2 * values[0].type.count - 1)
-    pairs = itertools.pairwise([earlier[-1], *values])
-    return [_shuffled(builder, before, own, lanes) for before, own in pairs]
+builtin(running_on, lambda earlier, terms: terms(earlier, terms), _lower_running)
 
 
 def largest_lane(values: Any) -> float:
@@ -115,6 +106,7 @@ def on_stack(context: Any, size: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         with builder.goto_entry_block():
             data = builder.alloca(DOUBLE, size.literal_value)
+            data.align = 64
         return make_view(builder, data, size.literal_value)
 
     return SpanType(1)(size), lower

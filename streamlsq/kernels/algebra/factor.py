@@ -102,6 +102,15 @@ def add_factor(factor: Record, other: Record, scale: Real, z: Span) -> None:
     add_point(factor, other.high, other.low, other.weight * scale, z)
 
 
+@part(inline=False)
+def fold_means(factor: Record, z: Span) -> None:
+    """Turn co-moments about the means into those about 0."""
+    for j in range(factor.m):
+        z[j] = factor.high[j] + factor.low[j]
+        factor.high[j], factor.low[j] = 0.0, 0.0
+    rotate(factor, z, factor.weight, 0)
+
+
 @part()
 def scale_weights(factor: Record, scale: Real) -> None:
     factor.weight *= scale

@@ -17,6 +17,7 @@ from streamlsq.kernels.algebra.rank import ROUNDING, underflows
 Reference: TypeAlias = tuple[float, float, float, float, float]  # x̄ and ȳ as two doubles, and b
 Sums: TypeAlias = tuple[Real, Real, Real, Real, Real, Real]
 
+NO_SUMS = (0.0,) * 6
 MOST_CANCELLED = 16.0
 LEAST_LINE_SUM = 1e-280  # below this, products may have underflowed
 
@@ -59,13 +60,15 @@ def sums_of_factor(line: Reference, factor: Record) -> Sums:
 
 
 @part()
-def solve_sums(sums: Sums) -> tuple[Real, Real, Real, Real, Real]:
-    """The means of dx and r, the slope less b, and the centred squares of x and the residuals."""
-    inverse = 1.0 / sums[0]
-    mean_dx, mean_r = sums[1] * inverse, sums[2] * inverse
-    spread, cross = sums[3] - sums[1] * mean_dx, sums[4] - sums[1] * mean_r
+def solve_sums(sums: Sums, unit: float) -> tuple[Real, Real, Real]:
+    """The slope less b; and the centred squares of x and of the residuals, times Σw·`unit`.
+
+    A `unit` near 1/Σw keeps the products in range.
+    """
+    share, x, r = sums[0] * unit, sums[1] * unit, sums[2] * unit
+    spread, cross = share * sums[3] - x * sums[1], share * sums[4] - x * sums[2]
     turn = cross / spread
-    return mean_dx, mean_r, turn, spread, (sums[5] - sums[2] * mean_r) - turn * cross
+    return turn, spread, (share * sums[5] - r * sums[2]) - turn * cross
 
 
 @part()
@@ -78,7 +81,8 @@ def keeps_rss(line: Reference, spread: Real, rss: Real, peak: Real) -> Mask:
 def settle(line: Reference, sums: Sums, largest_r: float, factor: Record) -> float:
     """Set `factor` from its sums. Returns how far x's squares cancelled, or infinity where
     more than that was lost. `largest_r` is 0 only if the reference passes through every row."""
-    mean_dx, mean_r, turn, spread, rss = solve_sums(sums)
+    unit = 1.0 / sums[0]
+    (turn, spread, rss), mean_dx, mean_r = solve_sums(sums, unit), sums[1] * unit, sums[2] * unit
     factor.weight, factor.upper[0] = sums[0], line[4] + turn
     factor.high[0], factor.low[0] = split_sum(line[0], line[1] + mean_dx)
     factor.high[1], factor.low[1] = split_sum(line[2], line[3] + fma(line[4], mean_dx, mean_r))

@@ -17,8 +17,8 @@ ROUNDING = (16 * 2.0**-52) ** 2
 LEAST_SQUARES = 1e-305  # a smaller sum of squares has lost digits to underflow
 
 # Noise is kept this much too large, or that of the least pivots would underflow.
-_LIFT = 2.0**60
-_NOISE = ROUNDING * _LIFT
+NOISE_LIFT = 2.0**60
+_NOISE = ROUNDING * NOISE_LIFT
 
 # Weighted by d²w a pivot shrinks as its square does, so it can fail only within this margin.
 _NEAR = 1e17
@@ -31,9 +31,6 @@ _STALE_MARGIN = 2.0**16
 # An earlier term that was ever mere rounding has left ε²/d in this one, and no sign of it.
 _FORGOTTEN = 2.0**-80
 _FAINT = 2.0**-70  # a term that explains more of y than this has outgrown any such error
-
-_HELD = 2.0**-26 / ROUNDING  # √ε of a column's squares: neither bias nor drift is then larger
-_LEAST_HELD = 2.0**20 * LEAST_SQUARES
 
 
 @part()
@@ -59,7 +56,7 @@ def noise_per_square(tally: Record) -> Real:
 
 
 @part(when=lambda spec: spec.decays, otherwise=noise_per_square)
-def _settled_noise_per_square(tally: Record) -> Real:
+def settled_noise_per_square(tally: Record) -> Real:
     """After many half-lives U may have stalled nε short of its limit, in steps too small to add."""
     stalled = where(tally.count > 16.0 * tally.mass, tally.mass / 256.0, 0.0)
     return noise_per_square(tally) * (1.0 + stalled)
@@ -80,8 +77,8 @@ def screen(
     for j in range(factor.terms):
         pivot = factor.pivots[j]
         bound = carried[j] + per_square * pivot
-        fails |= pivot <= larger(bound * (1.0 / _LIFT), LEAST_SQUARES)
-        near |= pivot <= larger(bound * (_NEAR / _LIFT), _NEAR_LEAST_PIVOT)
+        fails |= pivot <= larger(bound * (1.0 / NOISE_LIFT), LEAST_SQUARES)
+        near |= pivot <= larger(bound * (_NEAR / NOISE_LIFT), _NEAR_LEAST_PIVOT)
         bound += per_square * pivot
         row, rest = upper_row(factor, j), carried + (j + 1)
         for i in range(factor.terms - 1 - j):
@@ -92,7 +89,7 @@ def screen(
 @part(inline=False)
 def might_fail(rules: Record, tally: Record, factor: Record, work: Record) -> bool:
     """`screen` away from the path of every row. It leaves each term's noise in `work.carried`."""
-    return bool(anywhere(screen(rules, tally, factor, _settled_noise_per_square(tally), work)[0]))
+    return bool(anywhere(screen(rules, tally, factor, settled_noise_per_square(tally), work)[0]))
 
 
 @part()
@@ -130,7 +127,7 @@ def _exact_bound(factor: Record, j: int, noise: Span, v: Span) -> Real:
     for i in range(j - 1, -1, -1):
         v[i] = -inner(upper_row(factor, i), v + (i + 1), j - i, factor.zero)
         bound += v[i] * noise[i] * v[i]
-    return bound * (1.0 / _LIFT)
+    return bound * (1.0 / NOISE_LIFT)
 
 
 @part(inline=False)
@@ -163,7 +160,7 @@ def _is_too_old(rules: Record, factor: Record, first: Record, j: int, work: Reco
 def sift(rules: Record, tally: Record, factor: Record, first: Record, work: Record) -> None:
     """Clear `work.kept` for the terms that fail in `factor`, and drop all that are not kept, both
     from it and from `first`: the first factor if it is the second, or else itself."""
-    per_square = _settled_noise_per_square(tally)
+    per_square = settled_noise_per_square(tally)
     kept, noise, carried, centred_noise = work.kept, work.noise, work.carried, work.root
     for j in range(factor.terms):
         noise[j] = _level_noise(rules, tally, factor, j)
@@ -175,11 +172,11 @@ def sift(rules: Record, tally: Record, factor: Record, first: Record, work: Reco
         centred_noise[j] += per_square * pivot
         noise[j] += centred_noise[j]
         bound = carried[j] + per_square * pivot
-        drops = (kept[j] == 0.0) | (pivot <= larger(noise[j] * (1.0 / _LIFT), LEAST_SQUARES))
+        drops = (kept[j] == 0.0) | (pivot <= larger(noise[j] * (1.0 / NOISE_LIFT), LEAST_SQUARES))
         drops |= weightless
         if tally.polynomial and j > 0:
             drops |= kept[j - 1] == 0.0  # a gap in the powers would depend on the origin
-        doubtful = (pivot <= bound * (1.0 / _LIFT)) & ~drops
+        doubtful = (pivot <= bound * (1.0 / NOISE_LIFT)) & ~drops
         if anywhere(doubtful):
             drops |= doubtful & (pivot <= _exact_bound(factor, j, noise, work.v))
         if anywhere(~drops):
@@ -192,20 +189,3 @@ def sift(rules: Record, tally: Record, factor: Record, first: Record, work: Reco
         for i in range(factor.terms - 1 - j):
             centred_noise[j + 1 + i] += row[i] * own * row[i]
             carried[j + 1 + i] += row[i] * (bound + own) * row[i]
-
-
-@part(inline=False)
-def hold_idle_terms(rules: Record, tally: Record, due: Mask, work: Record) -> None:
-    """Keep the pivots that recent rows do not feed well clear of rounding and underflow. O(m²).
-
-    A larger pivot changes no coefficient. It only makes rounding slower to move them.
-    """
-    factor, carried = tally.factor, work.carried
-    might_fail(rules, tally, factor, work)
-    rows = larger(_settled_noise_per_square(tally) * (1.0 / _NOISE), 1.0)
-    for j in range(factor.terms):
-        noise, level = carried[j] / _LIFT, _level_noise(rules, tally, factor, j) / _LIFT
-        idle = tally.second.pivots[j] <= larger(_STALE_MARGIN * noise, LEAST_SQUARES)
-        # A stuck input is harmless. It need only pass the test once the means are added.
-        least = larger(_HELD / rows * (noise - level) + _STALE_MARGIN * rows * level, _LEAST_HELD)
-        factor.pivots[j] = larger(where(due & idle, least, 0.0), factor.pivots[j])

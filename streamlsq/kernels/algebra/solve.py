@@ -4,7 +4,7 @@ from streamlsq.jit.compiler import part
 from streamlsq.jit.lanes import Mask, Real, anywhere, fma, larger, where
 from streamlsq.jit.memory import Record
 from streamlsq.kernels.algebra.arithmetic import NAN, copy, fill
-from streamlsq.kernels.algebra.factor import back_substitute, rotate
+from streamlsq.kernels.algebra.factor import back_substitute, fold_means, rotate
 from streamlsq.kernels.algebra.polynomial import to_powers_of_x
 from streamlsq.kernels.algebra.rank import (
     has_faint_term,
@@ -14,7 +14,7 @@ from streamlsq.kernels.algebra.rank import (
     screen,
     sift,
 )
-from streamlsq.kernels.algebra.tally import pending_decay
+from streamlsq.kernels.algebra.tally import is_forgetting_filter, pending_decay
 
 
 @part(inline=False)
@@ -22,10 +22,7 @@ def _adjust(rules: Record, state: Record, source: Record, factor: Record, z: Rea
     """Copy `source`, and add what the model has beyond centred rows."""
     copy(factor.values, source.values)
     if not rules.intercept:
-        for j in range(factor.m):
-            z[j] = factor.high[j] + factor.low[j]
-            factor.high[j], factor.low[j] = 0.0, 0.0
-        rotate(factor, z, factor.weight, 0)
+        fold_means(factor, z)
     if rules.ridge:
         # The penalty does not decay, so it grows relative to weights whose decay is pending.
         penalty = factor.zero + rules.ridge / larger(pending_decay(rules, state), 1e-100)
@@ -76,8 +73,7 @@ def is_ready(rules: Record, state: Record) -> Mask:
 def _suspect(rules: Record, tally: Record, factor: Record, work: Record) -> tuple[bool, bool]:
     """Whether a term might fail in this first factor, and whether one might in the second."""
     fails, near = screen(rules, tally, factor, noise_per_square(tally), work)
-    # RLS has a prior, and holds on to what it last knew of every term.
-    if not tally.decays or (not rules.lean and rules.least_decay > 0.0):
+    if not tally.decays:
         return anywhere(fails), False
     return anywhere(fails), anywhere(near) or has_faint_term(rules, factor)
 
@@ -97,9 +93,14 @@ def _identify(rules: Record, state: Record, work: Record) -> Record:
     """The factor to solve, with no unidentified term."""
     tally = state.tally
     factor: Record = tally.factor
+    is_filter = is_forgetting_filter(rules)  # it holds on to every term
+    if is_filter and not anywhere(factor.weight != 0.0):
+        return factor
     if rules.adjusted or rules.inference or rules.diagnostics:
         _adjust(rules, state, factor, work.factor, work.z)
         factor = work.factor
+    if is_filter:
+        return factor
     fails, fades = _suspect(rules, tally, factor, work)
     if fades and _sift_second(rules, state, factor, work):
         factor, fails = work.factor, True

@@ -5,14 +5,17 @@ then stays pending, so no length of silence can underflow it.
 """
 
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import Mask, Real, anywhere, larger, magnitude, rint, where
+from streamlsq.jit.lanes import Mask, Real, anywhere, larger, magnitude, where
 from streamlsq.jit.memory import Record
 from streamlsq.kernels.algebra.arithmetic import elapsed, halve
 from streamlsq.kernels.algebra.factor import add_factor, add_point, scale_weights
+from streamlsq.kernels.algebra.filtering import add_filtered
 from streamlsq.kernels.algebra.polynomial import about_one_origin, make_room_for, terms_of
-from streamlsq.kernels.algebra.rank import hold_idle_terms
 
-_HOLDS_PER_HALF_LIFE = 0.25
+
+@part()
+def is_forgetting_filter(rules: Record) -> bool:
+    return bool(rules.decays and not (rules.lean or rules.windowed) and rules.least_decay > 0.0)
 
 
 @part()
@@ -60,7 +63,7 @@ def _meet(
     tally.mass *= own
     tally.square_mass *= square
     scale_weights(tally.factor, own)
-    if not rules.lean:
+    if not (rules.lean or least):  # RLS has no use for the second factor
         scale_weights(tally.second, square)
     return own, arriving
 
@@ -69,36 +72,25 @@ def _meet(
 def _add_second(
     rules: Record, tally: Record, point: tuple[Real, Real], weight: Real, d: Real, z: Real
 ) -> None:
-    if not rules.lean:
+    if not (rules.lean or is_forgetting_filter(rules)):
         add_point(tally.second, point[0], point[1], weight * d * d, z)
     signed = where(weight > 0.0, d, where(weight < 0.0, -d, 0.0))
     tally.mass += signed
     tally.square_mass += signed * d
 
 
-@part(when=lambda spec: spec.decays and not (spec.lean or spec.polynomial or spec.windowed))
-def _steady_filter(rules: Record, tally: Record, previous: Real, work: Record) -> None:
-    """Hold RLS's idle terms every few half-lives, and through the first rows after a silence."""
-    if not rules.least_decay:
-        return
-    pace = rules.rate * _HOLDS_PER_HALF_LIFE
-    due = rint(tally.stamp * pace) != rint(previous * pace)
-    due |= (tally.mass < 2.0 * tally.m) & (tally.mass * (1.0 - rules.unit_decay) < 0.5)
-    if anywhere(due):
-        hold_idle_terms(rules, tally, due, work)
-
-
 @part()
 def observe(rules: Record, tally: Record, row: Record, weight: Real, work: Record) -> Real:
     """Add a row, or with its weight negated take it out. Returns how the tally decayed."""
-    previous = tally.stamp if tally.decays else row.zero
     own, decay = _meet(rules, tally, stamp_of(rules, row), weight != 0.0, rules.least_decay)
     make_room_for(rules, tally, row.high[0], weight * decay, row.zero, work.z)
     point = terms_of(tally, row, work)
-    add_point(tally.factor, point[0], point[1], weight * decay, work.z)
+    if is_forgetting_filter(rules):
+        add_filtered(rules, tally, row, weight * decay, work)
+    else:
+        add_point(tally.factor, point[0], point[1], weight * decay, work.z)
     _add_second(rules, tally, point, weight, decay, work.z)
     tally.count += where(weight > 0.0, 1.0, where(weight < 0.0, -1.0, 0.0))
-    _steady_filter(rules, tally, previous, work)
     return own
 
 

@@ -9,7 +9,8 @@ from streamlsq.jit.memory import Record, Span, viewer
 from streamlsq.jit.objects import Buffers, Indexes, buffer_at, tuple_item
 from streamlsq.jit.pointers import call_at
 from streamlsq.kernels.algebra.arithmetic import copy, fill
-from streamlsq.kernels.line.entering import LINE_LANES
+from streamlsq.kernels.line.advance import REHEARSAL
+from streamlsq.kernels.line.sheet import LINE_LANES
 from streamlsq.kernels.state import STATES_BUFFER, WORK_BUFFER, common_of, heading_at, job_head_at
 
 KIT = ConstantLayout(
@@ -18,7 +19,6 @@ KIT = ConstantLayout(
     feed_rows=INTEGER,
     rehearse=INTEGER,
     advance_line=INTEGER,
-    is_surely_taken=INTEGER,
     summarise_blocks=INTEGER,
     add_summaries=INTEGER,
     least_line_rows=INTEGER,
@@ -37,8 +37,9 @@ def _by_line(
 ) -> int:
     """Alternate between blocks and the pipeline. Returns the row that was refused, or where the
     pipeline had had over `budget` rows, or `stop`."""
-    last, pause = min(stop, job_head_at(kit, batch, 0).rows - 1), _SHORTEST_PAUSE
-    while first < stop and budget >= 0:
+    job = job_head_at(kit, batch, 0)
+    last, pause = min(stop, job.rows - 1), _SHORTEST_PAUSE
+    while first < stop and budget >= 0 and not job.cancelled[0]:
         reached = call_at(kit.advance_line, table, batch, first, last)
         pause = _SHORTEST_PAUSE if reached > first else min(2 * pause, _LONGEST_PAUSE)
         end = stop if stop - reached - pause <= LINE_LANES else reached + pause
@@ -90,7 +91,7 @@ def feed_in_place(table: Buffers, batch: Span, slots: Indexes, buffers: Buffers)
     if not kit.rehearse:
         copy(undo, states)
     elif not (
-        (as_line and call_at(kit.is_surely_taken, table, batch))
+        (as_line and call_at(kit.advance_line, table, batch, REHEARSAL, rows))
         or call_at(kit.rehearse, table, batch, slots, undo)
     ):
         return 0

@@ -1,20 +1,22 @@
-"""The rows that enter a block."""
+"""Read rows of a job as points about a line."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import Mask, Real, where
-from streamlsq.jit.memory import Record
-from streamlsq.jit.neighbours import zeros_in_lanes
-from streamlsq.kernels.algebra.line_sums import Reference, Sums, off_reference, sums_of_row
+from streamlsq.jit.lanes import Mask, Real, anywhere, lane_sum, larger, magnitude, where
+from streamlsq.jit.memory import Record, Span
+from streamlsq.jit.neighbours import largest_lane, zeros_in_lanes
+from streamlsq.jit.strided import load_float64, spaced
+from streamlsq.kernels.algebra.arithmetic import NAN
+from streamlsq.kernels.algebra.line_sums import Reference, off_reference
 from streamlsq.kernels.batch.gram import STRIP
 from streamlsq.kernels.batch.loads import load_cell, load_row, load_time
 from streamlsq.kernels.batch.order import first_unpunctual
-from streamlsq.kernels.stages.admission import WEIGHT_LIMIT
+from streamlsq.kernels.batch.weight_product import log_of_product, multiply_weights
+from streamlsq.kernels.line.sheet import ENTERING, LINE_LANES, OWN_DX, OWN_R, vectors_of
+from streamlsq.kernels.stages.admission import WEIGHT_LIMIT, is_ordinary
 from streamlsq.kernels.stages.clock import clock_of, is_punctual
-from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, WEIGHT_COLUMN, column_at
-
-LINE_LANES = 8
+from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, FLOAT64, WEIGHT_COLUMN, column_at
 
 
 @part()
@@ -44,12 +46,6 @@ def load_points(
     return where(missing, 0.0, weight), dx, r, missing, is_odd
 
 
-@part()
-def sums_of_points(weight: Real, dx: Real, r: Real) -> Sums:
-    counts = weight > 0.0
-    return sums_of_row(weight, where(counts, dx, 0.0), where(counts, r, 0.0))
-
-
 @part(inline=False)
 def punctual_until(rules: Record, job: Record, state: Record, first: int, stop: int) -> int:
     """The first row that is not punctual, or `stop`."""
@@ -60,19 +56,106 @@ def punctual_until(rules: Record, job: Record, state: Record, first: int, stop: 
     return first_unpunctual(rules, job, first + 1, stop, zeros_in_lanes(STRIP))
 
 
-@part()
-def is_observation(row: Record) -> bool:
+@part(inline=False)
+def load_if_observed(rules: Record, job: Record, index: int, row: Record) -> bool:
+    """Load a row that is not refused, and say whether it is an observation."""
+    load_row(rules, job, index, row)
     return bool(row.weight + (row.high[0] * 0.0 + row.high[1] * 0.0 + row.weight * 0.0) > 0.0)
 
 
-@part(inline=False)
+@part()
 def load_newest(
     rules: Record, job: Record, state: Record, first: int, stop: int, row: Record
-) -> bool:
-    """Leave a block's newest observation in `row`, if it has one."""
+) -> None:
+    """Leave a block's newest observation in `row`."""
     for index in range(stop - 1, first - 1, -1):
-        load_row(rules, job, index, row)
-        if is_observation(row):
+        if load_if_observed(rules, job, index, row):
             row.position = state.position + (index + 1 - first)
-            return True
-    return False
+            return
+
+
+# What a stretch of rows holds: its observations, its missing rows, the largest r in size, and
+# whether it was read as clean: -1 where the pipeline might refuse a row, else 1 or 0.
+Census: TypeAlias = tuple[float, float, float, int]
+
+
+@part()
+def is_contiguous(job: Record) -> bool:
+    """Whether x and y are adjacent doubles, of weight 1."""
+    x = column_at(job, job.columns, FIRST_FEATURE_COLUMN)
+    y = column_at(job, job.columns, FIRST_FEATURE_COLUMN + 1)
+    adjacent = x.stride == 8 and y.stride == 8
+    return bool(adjacent and x.kind == FLOAT64 and y.kind == FLOAT64 and not has_weights(job))
+
+
+@part()
+def _load_adjacent(job: Record, column: int, index: int) -> Real:
+    address = column_at(job, job.columns, FIRST_FEATURE_COLUMN + column).address
+    return load_float64(address, 8, job.rows, spaced(index, 1, zeros_in_lanes(LINE_LANES)))
+
+
+@part(inline=False)
+def _copy_clean(
+    rules: Record, job: Record, line: Reference, rows: tuple[int, int], sheet: Span, points: int
+) -> float:
+    """Returns the largest r in size, or NaN unless every value is ordinary."""
+    (first, vectors), zero = rows, zeros_in_lanes(LINE_LANES)
+    squares = largest = zero
+    for at in range(vectors):
+        x, y = (
+            _load_adjacent(job, 0, first + at * LINE_LANES),
+            _load_adjacent(job, 1, first + at * LINE_LANES),
+        )
+        dx, r = off_reference(line, (x, -0.0), (y, -0.0))
+        squares, largest = squares + (x * x + y * y), larger(magnitude(r), largest)
+        vectors_of(sheet, points)[at] = 1.0
+        vectors_of(sheet, points + 1)[at], vectors_of(sheet, points + 2)[at] = dx, r
+    return float(largest_lane(largest)) if is_ordinary(squares, 1.0, rules.x_limit) else NAN
+
+
+@part(inline=False)
+def copy_points(
+    rules: Record,
+    job: Record,
+    line: Reference,
+    rows: tuple[int, int],
+    sheet: Span,
+    points: int,
+    clean: int,
+) -> Census:
+    """Write so many vectors of rows to the sheet, trying first whether they are `clean`."""
+    (first, vectors), zero = rows, zeros_in_lanes(LINE_LANES)
+    if clean > 0 and is_contiguous(job):
+        size = _copy_clean(rules, job, line, rows, sheet, points)
+        if size >= 0.0:
+            return float(vectors * LINE_LANES), 0.0, size, 1
+    observed = skipped = largest = zero
+    doubts = zero != 0.0
+    for at in range(vectors):
+        index = spaced(first + at * LINE_LANES, 1, zero)
+        weight, dx, r, missing, is_odd = load_points(rules, job, line, index, zero)
+        counts, doubts = weight > 0.0, doubts | is_odd
+        observed, skipped = observed + where(counts, 1.0, zero), skipped + where(missing, 1.0, zero)
+        vectors_of(sheet, OWN_DX)[at], vectors_of(sheet, OWN_R)[at] = dx, r
+        dx, r = where(counts, dx, 0.0), where(counts, r, 0.0)
+        largest = larger(magnitude(r), largest)
+        vectors_of(sheet, points)[at] = weight
+        vectors_of(sheet, points + 1)[at], vectors_of(sheet, points + 2)[at] = dx, r
+    return (
+        lane_sum(observed),
+        lane_sum(skipped),
+        largest_lane(largest),
+        -1 if anywhere(doubts) else 0,
+    )
+
+
+@part(inline=False)
+def log_of_weights(sheet: Span, vectors: int) -> float:
+    """Σ log w over the entering observations, or NaN if all their weights are 1."""
+    zero = zeros_in_lanes(LINE_LANES)
+    fraction, exponent, differs = zero + 1.0, zero, zero != 0.0
+    for at in range(vectors):
+        weight = vectors_of(sheet, ENTERING)[at]
+        differs |= (weight > 0.0) & (weight != 1.0)
+        fraction, exponent = multiply_weights(fraction, exponent, weight)
+    return log_of_product(fraction, exponent) if anywhere(differs) else NAN

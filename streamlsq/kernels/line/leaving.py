@@ -5,12 +5,12 @@ afterwards. Until then, and for a time window, they are gathered from the ring.
 """
 
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import Real, lane_numbers, lane_sum, larger, magnitude, where
-from streamlsq.jit.memory import Record, Span, in_lanes
-from streamlsq.jit.neighbours import largest_lane, zeros_in_lanes
+from streamlsq.jit.lanes import Real, where
+from streamlsq.jit.memory import Record, Span
 from streamlsq.jit.objects import Buffers, buffer_at
-from streamlsq.jit.strided import spaced
+from streamlsq.jit.strided import load_float64
 from streamlsq.kernels.algebra.line_sums import (
+    NO_SUMS,
     Reference,
     Sums,
     off_reference,
@@ -19,68 +19,89 @@ from streamlsq.kernels.algebra.line_sums import (
     settle_if_near,
     sums_of_row,
 )
-from streamlsq.kernels.batch.loads import load_row, load_time
-from streamlsq.kernels.line.entering import LINE_LANES, is_observation, load_points, sums_of_points
+from streamlsq.kernels.batch.loads import load_time
+from streamlsq.kernels.line.entering import copy_points, is_contiguous, load_if_observed
+from streamlsq.kernels.line.sheet import (
+    DEPARTURES,
+    ENTERING,
+    GATHERED,
+    LEAVING,
+    LINE_LANES,
+    cells_of,
+    next_vectors,
+    sums_at_vector,
+    total_of,
+    vectors_of,
+)
 from streamlsq.kernels.stages.rebuilding import resum_held_rows
 from streamlsq.kernels.stages.ring import held_row
 from streamlsq.kernels.stages.ring_order import drop_oldest
 from streamlsq.kernels.stages.window import has_expired, is_outside, reset_guard, review_term
-from streamlsq.kernels.state import ROWS_BUFFER, row_at
-
-GATHERED_ROWS = 256
-GATHERED_VALUES = 7 * GATHERED_ROWS  # the six sums, and a count
+from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, ROWS_BUFFER, column_at, row_at
 
 
 def _none_leave(
-    rules: Record, table: Buffers, job: Record, state: Record, rows: tuple[int, int], gathered: Span
+    rules: Record, table: Buffers, job: Record, state: Record, rows: tuple[int, int], sheet: Span
 ) -> int:
     return 0
 
 
+@part()
+def _point_of(line: Reference, row: Record) -> tuple[float, float]:
+    return off_reference(line, (row.high[0], row.low[0]), (row.high[1], row.low[1]))
+
+
 @part(when=lambda spec: spec.windowed, otherwise=_none_leave, inline=False)
 def gather_leaving(
-    rules: Record, table: Buffers, job: Record, state: Record, rows: tuple[int, int], gathered: Span
+    rules: Record, table: Buffers, job: Record, state: Record, rows: tuple[int, int], sheet: Span
 ) -> int:
-    """Sum the held rows that leave at each of these rows. Returns for how many rows it could."""
+    """Write what leaves the ring at each of these rows. Returns for how many it could, before
+    the block's own rows would be next to leave."""
     ring, line, (first, stop) = state.ring, reference_of(state.tally.factor), rows
     every_row, base, capacity = buffer_at(table, ROWS_BUFFER), ring.base, ring.capacity
-    place, left, position, now = ring.head, ring.held, state.position, (0.0, 0.0)
-    for slot in range(stop - first):
-        sums, count = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0), 0.0
-        position += 1.0
-        if rules.span_is_time:
-            now = load_time(job, first + slot, 0.0)
-        while True:
-            row = row_at(rules, every_row, base + place)
-            if not left:  # the block's own rows would be next to leave
-                return slot
-            if not is_outside(rules, now, position, row):
-                break
-            dx, r = off_reference(line, (row.high[0], row.low[0]), (row.high[1], row.low[1]))
-            sums, count = plus(sums, sums_of_row(row.weight, dx, r)), count + 1.0
+    place, left, position = ring.head, ring.held, state.position
+    for slot in range(0 if rules.span_is_time else stop - first):  # one row leaves, or none
+        if not left:
+            return slot
+        row, position = row_at(rules, every_row, base + place), position + 1.0
+        weight = dx = r = 0.0
+        if is_outside(rules, (0.0, 0.0), position, row):
+            weight, (dx, r) = row.weight, _point_of(line, row)
             place, left = place + 1 if place + 1 < capacity else 0, left - 1
-            if not rules.span_is_time:
-                break
+        cells_of(sheet, LEAVING, 0)[slot] = weight
+        cells_of(sheet, LEAVING + 1, 0)[slot], cells_of(sheet, LEAVING + 2, 0)[slot] = dx, r
+    for slot in range(stop - first if rules.span_is_time else 0):
+        sums, before, now = NO_SUMS, left, load_time(job, first + slot, 0.0)
+        while left and is_outside(rules, now, position, row_at(rules, every_row, base + place)):
+            row = row_at(rules, every_row, base + place)
+            dx, r = _point_of(line, row)
+            sums = plus(sums, sums_of_row(row.weight, dx, r))
+            place, left = place + 1 if place + 1 < capacity else 0, left - 1
+        if not left:
+            return slot
         for column in range(6):
-            gathered[column * GATHERED_ROWS + slot] = sums[column]
-        gathered[6 * GATHERED_ROWS + slot] = count
+            cells_of(sheet, GATHERED + column, 0)[slot] = sums[column]
+        cells_of(sheet, DEPARTURES, 0)[slot] = before - left
     return stop - first
 
 
 @part()
-def leaving_sums(
-    rules: Record, job: Record, line: Reference, gathered: Span, first: int, offset: int
-) -> tuple[Sums, Real]:
-    """What leaves at eight rows of a block, and how many observations that is."""
-    zero = zeros_in_lanes(LINE_LANES)
-    if len(gathered):
-        at, step = in_lanes(gathered + offset, LINE_LANES), GATHERED_ROWS // LINE_LANES
-        return (at[0], at[step], at[2 * step], at[3 * step], at[4 * step], at[5 * step]), at[
-            6 * step
-        ]
-    rows = spaced(first + offset - int(rules.span), 1, zero)
-    weight, dx, r, _, _ = load_points(rules, job, line, rows, zero)
-    return sums_of_points(weight, dx, r), where(weight > 0.0, 1.0, zero)
+def leaving_at(rules: Record, sheet: Span, at: int) -> tuple[Sums, Real]:
+    """What leaves at a vector of rows, and how many observations that is."""
+    if not rules.span_is_time:
+        sums = sums_at_vector(sheet, LEAVING, at)
+        return sums, where(sums[0] > 0.0, 1.0, 0.0)
+    w, x, r = (
+        vectors_of(sheet, GATHERED),
+        vectors_of(sheet, GATHERED + 1),
+        vectors_of(sheet, GATHERED + 2),
+    )
+    xx, xr, rr = (
+        vectors_of(sheet, GATHERED + 3),
+        vectors_of(sheet, GATHERED + 4),
+        vectors_of(sheet, GATHERED + 5),
+    )
+    return (w[at], x[at], r[at], xx[at], xr[at], rr[at]), vectors_of(sheet, DEPARTURES)[at]
 
 
 @part(when=lambda spec: spec.windowed, inline=False)
@@ -100,53 +121,64 @@ def update_ring(
         first = max(first, stop - int(min(rules.span, stop)))
     every_row, base, capacity = buffer_at(table, ROWS_BUFFER), ring.base, ring.capacity
     place, held, position = (ring.head + ring.held) % capacity, ring.held, state.position - stop
-    for index in range(first, stop):
-        row = row_at(rules, every_row, base + place)
-        load_row(rules, job, index, row)
-        row.position = position + (index + 1)
-        if is_observation(row):
+    index, position = first, position + first
+    x_address = column_at(job, job.columns, FIRST_FEATURE_COLUMN).address
+    y_address = column_at(job, job.columns, FIRST_FEATURE_COLUMN + 1).address
+    is_simple = is_contiguous(job) and not rules.timed
+    while index < stop:
+        row, position, is_held = row_at(rules, every_row, base + place), position + 1.0, True
+        if is_simple:
+            x, y = (
+                load_float64(x_address, 8, job.rows, index),
+                load_float64(y_address, 8, job.rows, index),
+            )
+            row.weight, row.high[0], row.high[1], row.low[0], row.low[1] = 1.0, x, y, 0.0, 0.0
+            is_held = x - x == y - y
+        else:
+            is_held = load_if_observed(rules, job, index, row)
+        row.position, index = position, index + 1
+        if is_held:
             place, held = place + 1 if place + 1 < capacity else 0, held + 1
     ring.held = held
 
 
 @part(inline=False)
-def _resum_input(rules: Record, job: Record, stop: int, factor: Record, work: Record) -> bool:
+def _resum_input(
+    rules: Record, job: Record, stop: int, factor: Record, sheet: Span, work: Record
+) -> bool:
     """As `resum_held_rows`, for the row window that ends at `stop`."""
-    line, zero = reference_of(factor), zeros_in_lanes(LINE_LANES)
-    sums, largest = (zero, zero, zero, zero, zero, zero), zero
-    for index in range(stop - int(rules.span), stop, LINE_LANES):
-        at = min(index, stop - LINE_LANES)  # the last vector overlaps the one before
-        weight, dx, r, _, _ = load_points(rules, job, line, spaced(at, 1, zero), zero)
-        weight = where(lane_numbers(zero) >= index - at, weight, 0.0)
-        sums, largest = plus(sums, sums_of_points(weight, dx, r)), larger(magnitude(r), largest)
-    return settle_if_near(line, across_lanes(sums), largest_lane(largest), factor, work)
-
-
-@part()
-def across_lanes(sums: Sums) -> Sums:
-    w, x, r, xx, xr, rr = sums
-    return lane_sum(w), lane_sum(x), lane_sum(r), lane_sum(xx), lane_sum(xr), lane_sum(rr)
+    line, sums, largest, clean = reference_of(factor), NO_SUMS, 0.0, 1
+    first = stop - int(rules.span)
+    while first < stop:
+        vectors, start = next_vectors(first, stop)
+        _, _, size, clean = copy_points(rules, job, line, (start, vectors), sheet, ENTERING, clean)
+        for repeated in range(first - start):
+            cells_of(sheet, ENTERING, 0)[repeated] = 0.0
+        sums, largest = plus(sums, total_of(sheet, ENTERING, vectors)[0]), max(size, largest)
+        first = start + vectors * LINE_LANES
+    return settle_if_near(line, sums, largest, factor, work)
 
 
 def _nothing_wears(
-    rules: Record, table: Buffers, job: Record, state: Record, stop: int, work: Record
+    rules: Record, table: Buffers, job: Record, state: Record, stop: int, sheet: Span, work: Record
 ) -> bool:
     return True
 
 
 @part(when=lambda spec: spec.windowed, otherwise=_nothing_wears, inline=False)
 def renew_if_worn(
-    rules: Record, table: Buffers, job: Record, state: Record, stop: int, work: Record
+    rules: Record, table: Buffers, job: Record, state: Record, stop: int, sheet: Span, work: Record
 ) -> bool:
     """Sum the window afresh when its guard says so: from the job's rows before `stop`, or if
     that is 0 from the ring. False if it could not be done."""
     window, tally = state.window, state.tally
     if window.withdrawn <= 0.5 * tally.count:  # early, as the next block may be long
         return True
-    if window.withdrawn <= 2.0 * tally.count and not review_term(rules, state, True, work):
+    window.terms_served += window.withdrawn / max(tally.count, 1.0) - 1.0
+    if not review_term(rules, state, True, work):
         return True
     if stop:
-        renewed = _resum_input(rules, job, stop, tally.factor, work)
+        renewed = _resum_input(rules, job, stop, tally.factor, sheet, work)
     else:
         rows = (0, state.ring.held)
         renewed = resum_held_rows(rules, table, state.ring, rows, tally.factor, work)

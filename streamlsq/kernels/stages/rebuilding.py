@@ -12,6 +12,7 @@ from streamlsq.jit.memory import Record
 from streamlsq.jit.objects import Buffers, buffer_at
 from streamlsq.kernels.algebra.arithmetic import copy, fill
 from streamlsq.kernels.algebra.line_sums import (
+    NO_SUMS,
     off_reference,
     plus,
     reference_of,
@@ -49,7 +50,7 @@ def resum_held_rows(
     rules: Record, table: Buffers, ring: Record, rows: tuple[int, int], factor: Record, work: Record
 ) -> bool:
     """For a line: make `factor`, which is near it, that of some rows; unless digits would go."""
-    line, sums, largest = reference_of(factor), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0), 0.0
+    line, sums, largest = reference_of(factor), NO_SUMS, 0.0
     every_row, base, capacity = buffer_at(table, ROWS_BUFFER), ring.base, ring.capacity
     for place in range(ring.head + rows[0], ring.head + rows[1]):
         row = row_at(rules, every_row, base + (place if place < capacity else place - capacity))
