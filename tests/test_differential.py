@@ -16,7 +16,7 @@ from oracle import data_file
 from routes import Rows
 
 import streamlsq
-from streamlsq import RLS, GroupedLeastSquares, LeastSquares
+from streamlsq import RLS, GroupedLeastSquares, LeastSquares, feeding_arrays
 from streamlsq.engine import batches, routes, sizes
 from streamlsq.engine.routes import by_blocks, by_keys, by_lanes, by_line, by_window, route
 from streamlsq.kernels.batch.row_by_row import feed_rows
@@ -32,10 +32,10 @@ TINY = {
     "ROUND_VALUES": 1,
     "KEYED_RUN_ROWS": 200,
     "ROWS_PER_KEYED_TERM": 1,
-    "LEAST_LINE_ROWS": 2**40,
+    "LINE_ROUTE_ROWS": math.inf,
     "BRIEF_LINE_ROWS": 0,
 }
-AS_A_LINE = TINY | {"LEAST_LINE_ROWS": 12, "LINE_STRETCH_ROWS": 250}
+AS_A_LINE = TINY | {"LINE_ROUTE_ROWS": 0, "LINE_STRETCH_ROWS": 250}
 ONLY_THE_PIPELINE = TINY | {"WORTH_ACCELERATING": math.inf}
 IN_PLACE = {"BLOCK_ROWS": 100, "SHORTEST_BLOCK": 16, "WORTH_ACCELERATING": math.inf}
 
@@ -179,7 +179,9 @@ def spy(monkeypatch):
     for each in routes.ROUTES:
         watch([type(each)], "run", ran(type(each).__name__))
     monkeypatch.setattr(feed_rows, "address", counting_address)
-    monkeypatch.setattr(batches, "add_shortcut", lambda *_: None)  # it would outlast the sizes
+    monkeypatch.setattr(
+        feeding_arrays, "add_shortcut", lambda *_: None
+    )  # it would outlast the sizes
     streamlsq.set_threads(1)
     yield seen
     streamlsq.set_threads(None)

@@ -29,6 +29,7 @@ FORMS = {
     "floats": Rows,
     "a column, and float32": lambda x, y: Rows(x[:, None], y.astype(np.float32)),
     "strided, with weights": lambda x, y: Rows(np.repeat(x, 2)[::2], y, 1 + x * x),
+    "lists": lambda x, y: Rows(x.tolist(), y.tolist()),
     "int64": lambda x, y: Rows(np.arange(len(y)), y),
     "timestamps": lambda x, y: Rows(STAMPS, y),
     "three features": lambda x, y: Rows(np.column_stack((x, x * x, np.sin(9 * x))), y),

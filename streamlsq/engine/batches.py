@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from streamlsq.engine import sizes
-from streamlsq.engine.brief import add_shortcut, is_brief, kit_for
+from streamlsq.engine.brief import is_brief, kit_for
 from streamlsq.engine.jobs import Job, outputs_for
 from streamlsq.engine.plan import Floats, Plan
 from streamlsq.engine.routes import feed_draft
@@ -18,7 +18,6 @@ from streamlsq.inputs.many_rows import Batch
 from streamlsq.inputs.schema import shaped
 from streamlsq.jit.spec import Spec
 from streamlsq.kernels.batch.in_place import feed_in_place
-from streamlsq.threads import HAS_GIL
 
 
 class Fed(NamedTuple):
@@ -32,11 +31,11 @@ def feed_batch(
     keys: Keys | None,
     read: Callable[[Plan], Batch],
     fields: tuple[str, ...],
-    signature: Any = None,
+    remember: Callable[[Plan, Batch, Job], None],
 ) -> Fed:
     """Feed the batch that `read` gives for the table's plan. `keys` is None for a single fit.
 
-    With a `signature`, a brief batch leaves a shortcut for others like it.
+    `remember` is told of a batch that was brief, and fed in place.
     """
 
     def edit(table: Table) -> Fed:
@@ -52,13 +51,13 @@ def feed_batch(
             job = Job(table.plan, batch, fed.outputs, seats.slots[codes], 0, batch.rows)
             brief = is_brief(table.plan, job)
             if brief or _is_brief_beside_rings(table, seats, job):
-                if plan.spec.has_ring:
+                if plan.spec.has_ring and (keys or not table.has_room_for(job.rows)):
                     table = store.reserve(
                         table, seats.slots, np.bincount(codes) if keys else job.rows
                     )
                 if _fed_in_place(store, table, seats, job):
-                    if brief and signature and HAS_GIL:
-                        add_shortcut(table.plan, signature, fields, batch, job)
+                    if brief:
+                        remember(table.plan, batch, job)
                     return fed
         store.redraft(table, seats, lambda draft: feed_draft(draft, batch, fed.outputs, codes))
         return fed

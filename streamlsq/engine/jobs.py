@@ -16,11 +16,13 @@ from streamlsq.engine.table import NO_SLOTS
 from streamlsq.inputs.arrays import Columns
 from streamlsq.inputs.cells import exact_ratio
 from streamlsq.inputs.many_rows import Batch
+from streamlsq.jit.offsets import data_address
 from streamlsq.kernels.fields import FIELDS, OUTPUTS
 from streamlsq.kernels.state import JOB
 from streamlsq.threads import Result, run_all
 from streamlsq.times import UNITS
 
+_INFERRED = frozenset(name for name, output in OUTPUTS.items() if output.needs_inference)
 _ABSENT = (0, 0, 0, 0, 0)
 
 
@@ -29,10 +31,6 @@ def _scale(tick: int | Fraction | None, unit: int) -> tuple[int, ...]:
     """The bits of two doubles, to stand among a job's integers."""
     pair = (1.0, 0.0) if tick is None else exact_ratio(*Fraction(tick, unit).as_integer_ratio())
     return struct.unpack("2q", struct.pack("2d", *pair))
-
-
-def _address(values: NDArray[Any]) -> int:
-    return int(values.ctypes.data)
 
 
 class _Description(np.ndarray[Any, np.dtype[np.float64]]):
@@ -44,13 +42,12 @@ class _Description(np.ndarray[Any, np.dtype[np.float64]]):
 def aligned(size: int) -> Floats:
     """Zeros that start on a cache line, so that no vector straddles two."""
     padded = np.zeros(size + 8)
-    return padded[-_address(padded) % 64 // 8 :][:size]
+    return padded[-data_address(padded) % 64 // 8 :][:size]
 
 
 def output_widths(plan: Plan, fields: Iterable[str]) -> dict[str, tuple[int, ...]]:
     """The outputs that these fields need, and the shape of each one's rows."""
-    shapes = {"row": (), "parameter": (len(plan.names),), "term": (plan.m - 1,)}
-    widths = {name: shapes[OUTPUTS[name].per] for field in fields for name in FIELDS[field]}
+    widths = {name: plan.widths[OUTPUTS[name].per] for field in fields for name in FIELDS[field]}
     if "slope" in widths:
         plan.check_is_line()
     return widths
@@ -74,7 +71,7 @@ class Job:
     ) -> None:
         self.start, self.rows, self.outputs = start, stop - start, outputs
         self.slots, self.is_weighted = slots[start:stop], batch.weights is not None
-        needs_inference = any(OUTPUTS[name].needs_inference for name in outputs)
+        needs_inference = not _INFERRED.isdisjoint(outputs)
         self.spec = plan.inference_spec if needs_inference else plan.spec
         self.cost = plan.row_cost * (plan.m if needs_inference else 1)
         self._at = at = JOB.places(plan.shape)
@@ -89,7 +86,7 @@ class Job:
         header[at["in_seconds"]] = batch.times is not None and batch.times.tick is None
         header[at["row_major"]] = len(batch.features) == 1 and batch.features[0].is_row_major
         for name, output in outputs.items():
-            header[at[name]] = _address(output) + start * output.strides[0]
+            header[at[name]] = data_address(output) + start * output.strides[0]
             header[at["after" if OUTPUTS[name].is_after_row else "before"]] = 1
         self._adopt_numbers(np.array(header + columns, np.int64))
 
@@ -102,7 +99,7 @@ class Job:
             return [*_ABSENT]
         block, form = piece.block(self.start, self.start + self.rows)
         self._arrays.append(block)
-        address, stride, scale = _address(block), block.strides[0], _scale(piece.tick, unit)
+        address, stride, scale = data_address(block), block.strides[0], _scale(piece.tick, unit)
         if block.ndim == 1:
             return [address, stride, form, *scale]
         described = [0, stride, form, *scale] * block.shape[1]
@@ -146,12 +143,12 @@ def jobs_of(
     plan: Plan, batch: Batch, outputs: Mapping[str, Floats], slots: Slots = NO_SLOTS
 ) -> Iterator[Job]:
     """The whole batch as one job or, where columns need converting, a block at a time."""
-    length = batch.rows
+    window = plan.options.window if isinstance(plan.options.window, int) else 0
+    length = max(sizes.CONVERTED_VALUES // plan.m, 16 * plan.m, 8 * window)
     pieces = (*batch.features, batch.y, batch.weights, batch.times)
-    if not all(piece is None or piece.is_direct for piece in pieces):
-        window = plan.options.window if isinstance(plan.options.window, int) else 0
-        length = max(sizes.CONVERTED_VALUES // plan.m, 16 * plan.m, 8 * window)
-    for start in range(0, batch.rows, length or 1):
+    if batch.rows > length and all(piece is None or piece.is_direct for piece in pieces):
+        length = batch.rows
+    for start in range(0, batch.rows, length):
         yield Job(plan, batch, outputs, slots, start, min(start + length, batch.rows))
 
 

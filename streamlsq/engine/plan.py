@@ -54,6 +54,7 @@ class Plan:
         self.inference_spec = self.spec._replace(inference=True)
         self.shape = shape = Shape(self.spec, self.m)
         self.names = schema.parameter_names(options)
+        self.widths = {"row": (), "parameter": (len(self.names),), "term": (self.m - 1,)}
         self.state, self.work, self.row = STATE.places(shape), WORK.places(shape), ROW.places(shape)
         self.work_size, self.row_size = WORK.size(shape), ROW.size(shape)
         self.state_size, self.tally_size = STATE.size(shape), TALLY.size(shape)
@@ -76,6 +77,7 @@ class Plan:
             self.x_limit **= 1 / options.degree
         self.rules = np.zeros(RULES.size(shape))
         self.shortcuts: dict[Any, Any] = {}  # what `engine.brief` has prepared for batches
+        self._successor: Plan | None = None
         self._linked: set[str] = set()
         for name, value in self._rules().items():
             self.set_rule(self.rules, name, value)
@@ -85,7 +87,13 @@ class Plan:
         (rules.view(np.int64) if is_integer else rules)[RULES.places(self.shape)[name]] = value
 
     def knowing(self, schema: Schema) -> "Plan":
-        return self if schema == self.schema else plan_for(self.options, schema, self.is_filter)
+        """The plan for what more has been learnt about the columns."""
+        if schema == self.schema:
+            return self
+        latest = self._successor
+        if latest is None or schema != latest.schema:  # which is quicker than hashing the options
+            latest = self._successor = plan_for(self.options, schema, self.is_filter)
+        return latest
 
     def check_is_line(self) -> None:
         if not self.is_line:

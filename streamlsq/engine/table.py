@@ -1,6 +1,8 @@
 """The buffers behind one fit or many: a state in each slot, and the rows in their rings."""
 
 import math
+import mmap
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,13 +17,18 @@ NO_SLOTS = np.zeros(0, np.int64)
 NOTHING = np.zeros(0)
 
 _GROWTH = 1.125  # small, as a million keys' states are most of the memory
-_LEAP_FROM, _LARGEST_LEAP = 2048, 2**27  # rows, and values
+_LEAP_FROM, _LARGEST_LEAP = 512, 2**27  # rows, and values
 _FEW_VALUES = 2**12
 
 
 def _positions_within(counts: Slots) -> Slots:
     """0, 1, ... up to each count in turn."""
     return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+def _small_pages(size: int) -> Floats:
+    """Zeros. NumPy's would come in huge pages, and the row that first touched one would stall."""
+    return np.frombuffer(mmap.mmap(-1, 8 * size, access=mmap.ACCESS_COPY))
 
 
 class Table:
@@ -183,8 +190,16 @@ class Table:
         slots, states = slots[short], self.states[slots[short]]
         if len(slots):
             wanted = np.maximum(wanted, self._next_capacity(capacity))[short].astype(np.int64)
-            self._place(states, *self.held_rows(slots), wanted)
+            trickles = wanted.max() > _LEAP_FROM and wanted.sum() > 16 * np.sum(held + incoming)
+            self._place(
+                states, *self.held_rows(slots), wanted, _small_pages if trickles else np.zeros
+            )
         return slots, states
+
+    def has_room_for(self, rows: int) -> bool:
+        """In slot 0's ring."""
+        _, capacity, _, held = self.value("ring").tolist()
+        return bool(min(held + rows, self.plan.most_rows) + 2 <= capacity)
 
     def _next_capacity(self, capacity: Floats) -> Floats:
         """Moving a large ring would stall a row, so a single one soon gets all that it will
@@ -194,10 +209,11 @@ class Table:
         return np.where(leaps & (capacity >= _LEAP_FROM), most, np.minimum(2 * capacity, most))
 
     def allot(self, rows: int) -> None:
-        """Give a new table's one slot a ring for so many rows, with less ado than `reserve`."""
+        """Give a lone slot that holds no row a ring for so many."""
         self.rows_used = self._capacity_for(rows)
         self._allocate(self.rows_used)
-        self.field("ring.capacity")[:] = self.rows_used
+        self.field("ring")[:] = 0, self.rows_used, 0, 0
+        self._forget_layout(self.states)
 
     def take_over(self, other: "Table") -> None:
         """Become `other`, which is spent."""
@@ -205,25 +221,35 @@ class Table:
 
     def reserve(self, slots: Slots, incoming: Any) -> None:
         """Make room for so many more rows in each of these slots' rings."""
+        if len(self.states) == len(slots) == 1 and not self.value("ring.held"):
+            self.allot(int(min(np.sum(incoming), self.plan.most_rows)))
+            return
         self.overwrite(*self.rehoused(slots, incoming))
 
     def _capacity_for(self, rows: Any) -> Any:
         """Two places to spare, and whole strides."""
         return ((rows + 1) // self.plan.stride + 1) * self.plan.stride
 
-    def _allocate(self, rows: int) -> None:
+    def _allocate(self, rows: int, zeros: Callable[[int], Floats] = np.zeros) -> None:
         plan = self.plan
-        self.rows = np.zeros(rows * plan.row_size)
+        self.rows = zeros(rows * plan.row_size)
         if plan.spec.windowed:
-            self.checkpoints = np.zeros(rows // plan.stride * plan.tally_size)
+            self.checkpoints = zeros(rows // plan.stride * plan.tally_size)
 
-    def _place(self, states: Floats, rows: Floats, held: Slots, wanted: Slots) -> None:
+    def _place(
+        self,
+        states: Floats,
+        rows: Floats,
+        held: Slots,
+        wanted: Slots,
+        zeros: Callable[[int], Floats] = np.zeros,
+    ) -> None:
         """Put rings in unused space, and point `states`, which are not yet ours, at them."""
         plan = self.plan
         capacity = self._capacity_for(wanted)
         needed = int(capacity.sum())
         if (self.rows_used + needed) * plan.row_size > len(self.rows):
-            self._enlarge(needed)
+            self._enlarge(needed, zeros)
         base = self.rows_used + np.cumsum(capacity) - capacity
         if len(states) == 1:
             places: Any = slice(self.rows_used, self.rows_used + len(rows))
@@ -232,11 +258,14 @@ class Table:
         self.rows.reshape(-1, plan.row_size)[places] = rows
         self.rows_used += needed
         states[:, plan.state["ring"]] = np.column_stack((base, capacity, 0 * base, held))
-        if plan.spec.windowed:
-            for name in ("cached", "back", "segments", "heaped"):
-                states[:, plan.state[f"window.{name}"]] = 0
+        self._forget_layout(states)
 
-    def _enlarge(self, needed: int) -> None:
+    def _forget_layout(self, states: Floats) -> None:
+        """Of rings that have moved."""
+        for name in ("cached", "back", "segments", "heaped") if self.plan.spec.windowed else ():
+            states[:, self.plan.state[f"window.{name}"]] = 0
+
+    def _enlarge(self, needed: int, zeros: Callable[[int], Floats]) -> None:
         """Move every ring to larger buffers, which also frees the space of outgrown rings."""
         plan = self.plan
         slots = np.flatnonzero(self.field("ring.capacity"))
@@ -244,7 +273,7 @@ class Table:
         # Many rings grow at different times, so they get room to spare.
         total = (int(capacity.sum()) + needed) * (1 if len(self.states) == 1 else 2)
         moved = Table(plan, self.states[slots])
-        moved._allocate(total)
+        moved._allocate(total, zeros)
         if len(slots):
             moved._place(moved.states, *self.held_rows(slots), capacity - 2)
         self.states = self.states.copy()  # the old ones may be shared, and go with the old rings

@@ -13,7 +13,7 @@ from streamlsq.inputs.codes import Codes, coded
 def pandas_array(column: Any) -> NDArray[Any]:
     kind = column.dtype
     if isinstance(kind, np.dtype):
-        return np.asarray(column)
+        return np.asarray(column.to_numpy())
     values = getattr(column, "array", column)
     if isinstance(kind, pd.CategoricalDtype):
         return decoded(pandas_array(values.categories), values.codes)

@@ -1,11 +1,13 @@
 """Many rows: check the arguments against each other and against the fit."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamlsq.inputs.arrays import Columns
+from streamlsq.inputs.cells import Kind
 from streamlsq.inputs.frames import named_columns, pandas_index, read_columns
 from streamlsq.inputs.schema import Schema, agree, check_width, select, time_feature
 from streamlsq.options import Options
@@ -94,20 +96,31 @@ def _feature(pieces: list[Columns], position: int) -> Columns:
     return Columns(piece.values[:, position], mask)
 
 
-def _is_plain(options: Options, known: Schema, X: Any, y: Any) -> bool:
-    """Whether every check is sure to pass. They would take longer than a short batch's rows."""
+def _plain_schema(options: Options, known: Schema | None, X: Any, y: Any) -> Schema | None:
+    """The schema, where every check is sure to pass. They would outlast a short batch's rows."""
     if not (type(X) is type(y) is np.ndarray and X.dtype == y.dtype == _FLOAT64 and y.ndim == 1):
-        return False
-    width = known.kinds.count("number")
-    fits = X.shape == (len(y), width) or (width == 1 and X.shape == y.shape)
-    return fits and width == len(known.kinds) and not options.timed
+        return None
+    width = X.shape[1] if X.ndim == 2 else 1
+    if (
+        options.timed
+        or X.shape not in ((len(y), width), y.shape)
+        or not X.size
+        or math.isnan(X.item(0))
+    ):
+        return None
+    check_width(width, "X")
+    kinds: list[Kind] = ["number"]
+    found = Schema(tuple(kinds * width))
+    if known is None:
+        return found.checked(options, "X")
+    return known if known.kinds == found.kinds else None
 
 
 def read_batch(
     options: Options, known: Schema | None, X: Any, y: Any, weights: Any, times: Any
 ) -> Batch:
-    if known and weights is None and times is None and _is_plain(options, known, X, y):
-        return Batch(known, len(y), [Columns(X)], Columns(y))
+    if weights is None and times is None and (plain := _plain_schema(options, known, X, y)):
+        return Batch(plain, len(y), [Columns(X)], Columns(y))
     schema, rows, features, *_ = read_features(options, known, X)
     first = next(iter(X.values())) if isinstance(X, dict) else X
     labels = shared_index({"X": first, "y": y, "weights": weights, "times": times})

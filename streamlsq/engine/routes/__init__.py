@@ -21,9 +21,13 @@ from streamlsq.inputs.many_rows import Batch
 
 
 def route_for(plan: Plan, job: Job, routes: Sequence[Route] = ()) -> Route | None:
+    is_heavy = job.rows * job.cost >= sizes.WORTH_ACCELERATING
     for route in routes or ROUTES:
-        is_worth = job.rows * job.cost >= sizes.WORTH_ACCELERATING or route.is_light
-        if is_worth and route.needs in plan.abilities and route.applies(plan, job):
+        if (
+            (is_heavy or route.is_light)
+            and route.applies(plan, job)
+            and route.needs in plan.abilities
+        ):
             return route
     return None
 

@@ -105,7 +105,8 @@ def _feed_window(table: Table, job: Job, others: _Others) -> None:
     plan, feed = table.plan, _Feeder(table.plan)
     length = math.inf if plan.options.timed else max(sizes.LINE_STRETCH_ROWS, 16 * plan.span)
     edges = _stretch_edges(job.rows, length)
-    table.reserve(FIRST_SLOT, job.rows)
+    if not table.has_room_for(job.rows):
+        table.reserve(FIRST_SLOT, job.rows)
     stretches = [_Stretch(table, job.part(0, edges[1]), job, 0)]
     for first, stop in itertools.pairwise(edges[1:]):
         own, start = Table.empty(plan), first - int(plan.span)
@@ -160,7 +161,7 @@ class ByLine(Route):
         self._others = others
 
     def applies(self, plan: Plan, job: Job) -> bool:
-        if not suits_a_line(plan, job) or job.rows < 16 * sizes.LEAST_LINE_ROWS:
+        if not suits_a_line(plan, job) or job.rows < sizes.LINE_ROUTE_ROWS:
             return False
         if not plan.spec.windowed:  # with no results to write, block summaries use more threads
             return bool(job.outputs) or job.rows <= 2 * sizes.BRIEF_LINE_ROWS
