@@ -19,19 +19,19 @@ from numba.core import config
 from streamlsq.jit import offsets
 from streamlsq.threads import HAS_GIL
 
-# What `compiler` and `cache` override, set or call. A renamed override would be ignored silently.
+# What this package's modules override, set or call. A renamed override would be ignored silently.
 _HOOKS = {
     "numba.core.codegen": (
         "JITCodeLibrary.add_ir_module",
         "JITCodeLibrary._optimize_functions",
         "JITCodeLibrary._optimize_final_module",
-        "JITCodeLibrary._finalize_final_module",
+        "JITCodeLibrary.finalize",
         "JITCodeLibrary.get_pointer_to_function",
         "JITCodeLibrary.has_dynamic_globals",
         "JITCPUCodegen.magic_tuple",
     ),
     "numba.core.compiler": (
-        "compile_internal",
+        "CompilerBase.compile_extra",
         "CompileResult._reduce",
         "CompileResult._rebuild",
         "Flags.error_model",
@@ -46,6 +46,8 @@ _HOOKS = {
     ),
     "numba.core.compiler_lock": ("global_compiler_lock.is_locked",),
     "numba.core.cpu": ("CPUContext.call_internal", "CPUTargetOptions._nrt"),
+    "numba.core.lowering": ("Lower.lower_call", "Lower.lower_expr", "Lower._cast_var"),
+    "numba.core.typed_passes": ("NativeLowering.lowering_class",),
     "numba.core.targetconfig": ("ConfigStack.top",),
     "llvmlite.binding.ffi": ("lib._lock",),
 }

@@ -8,21 +8,18 @@ from types import FunctionType
 from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import numba
-from llvmlite import ir
 from llvmlite.binding import ffi
-from numba.core import codegen, compiler, cpu, imputils, types
+from numba.core import imputils, types
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
 from numba.core.typing import templates
 
 from streamlsq.jit.assumptions import require_assumptions
 from streamlsq.jit.cache import cached_kernel
-from streamlsq.jit.spec import Spec
+from streamlsq.jit.passes import KernelCompiler, call_part, compile_part
+from streamlsq.jit.spec import WIDEST_CONSTANT, Spec
 from streamlsq.threads import shielded
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_INT32 = ir.IntType(32)
 
 
 def builtin(function: Function, typer: Callable[..., Any], lower: Callable[..., Any]) -> Function:
@@ -37,63 +34,6 @@ def builtin(function: Function, typer: Callable[..., Any], lower: Callable[..., 
     templates.infer_global(function, types.Function(Template))
     imputils.lower_builtin(function, types.VarArg(types.Any))(lower)
     return function
-
-
-def _restrain_loops(module: Any, vectorise: bool) -> None:
-    """Most loops here are short, so LLVM's many versions of each cost time and gain none."""
-    hints = [["llvm.loop.unroll.runtime.disable"], ["llvm.loop.interleave.count", _INT32(1)]]
-    if not vectorise:
-        hints.append(["llvm.loop.vectorize.width", _INT32(1)])
-    nodes = [module.add_metadata(hint) for hint in hints]
-    for function in module.functions:
-        seen = set()
-        for block in function.blocks:
-            seen.add(block.name)
-            targets = [item for item in block.terminator.operands if isinstance(item, ir.Block)]
-            if any(target.name in seen for target in targets):
-                loop = module.add_metadata([function.name + block.name])
-                loop.operands = (loop, *nodes)  # LLVM knows a loop's node by this self-reference
-                block.terminator.set_metadata("llvm.loop", loop)
-
-
-class _PartLibrary(codegen.JITCodeLibrary):
-    """LLVM code that is only ever linked into a driver.
-
-    numba would optimise and assemble every part on its own, which triples the compile time.
-    """
-
-    vectorise = False
-
-    def add_ir_module(self, module: Any) -> None:
-        _restrain_loops(module, self.vectorise)
-        super().add_ir_module(module)
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-def _compile_part(function: Any, args: tuple[Any, ...], inline: bool, loops: str) -> Any:
-    flags = compiler.Flags()
-    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-    flags.no_rewrites = True
-    flags.nrt = False
-    flags.error_model = "numpy"
-    flags.forceinline = inline
-    flags.fastmath = cpu.FastMathOptions(
-        {"contract", "reassoc"} if loops == "reordered" else {"contract"}
-    )
-    context = cpu_target.target_context
-    library = _PartLibrary(context.codegen(), function.__name__)
-    library.vectorise = loops != "plain"
-    return compiler.compile_internal(
-        cpu_target.typing_context, context, library, function, args, None, flags, {}
-    )
 
 
 def part(
@@ -114,9 +54,10 @@ def part(
         @functools.cache
         def compiled(*args: Any) -> Any:
             chosen = function if when is None or when(args[0].spec) else otherwise
-            # So that a lean kernel's private records stay in registers.
-            is_lean = getattr(getattr(args[0], "spec", None), "lean", False)
-            return chosen and _compile_part(chosen, args, inline or is_lean, loops)
+            spec = getattr(args[0], "spec", None) or Spec()
+            # So that a lean kernel's private records stay in registers, where they fit.
+            is_inlined = inline or (spec.lean and 0 < spec.width <= WIDEST_CONSTANT)
+            return chosen and compile_part(chosen, args, is_inlined, loops)
 
         def typer(*args: Any) -> Any:
             result = compiled(*args)
@@ -128,10 +69,9 @@ def part(
                 return context.get_dummy_value()
             if any(getattr(arg, "lanes", 1) > 1 for arg in signature.args):
                 # Else a spilt register may straddle two pages, which halves a kernel's speed.
-                builder.function.attributes.alignstack = 32
+                builder.function.attributes.alignstack = 64
                 builder.function.attributes.add("nounwind")  # llvmlite omits a lone alignstack
-            context.active_code_library.add_linking_library(result.library)
-            return context.call_internal(builder, result.fndesc, signature, args)
+            return call_part(context, builder, result, signature, args)
 
         return builtin(function, typer, lower)
 
@@ -213,6 +153,7 @@ class Driver:
             no_cfunc_wrapper=False,
             no_rewrites=True,
             _nrt=False,
+            pipeline_class=KernelCompiler,
         )
         annotations = [p.annotation for p in inspect.signature(original).parameters.values()]
         signature = tuple(types.int64 if a is int else a.numba_type(spec) for a in annotations)
