@@ -13,6 +13,7 @@ SHORTEST_BLOCK = 64  # and 4 for each column: below that a block's O(m³) outwei
 STRETCH_ROWS = 8192
 ROUND_VALUES = 2**24  # threads wait for each other twice a round
 WIDEST_IN_LANES = 300
+WIDEST_UNROLLED = 17  # up to this m, a lean kernel is compiled for each
 KEYED_RUN_ROWS = 2**17
 ROWS_PER_KEYED_TERM = 48
 RESERVED_ROWS = 2**16  # rings get room for this many rows at a time

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba.core import cgutils, imputils, types
+from numba.core.registry import cpu_target
 from numba.core.typing import templates
 from numba.extending import models, register_model
 
@@ -23,7 +24,7 @@ Mask: TypeAlias = Any  # a bool, or one per lane
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 
 # A vector is an array of registers. Left to split a wider one, LLVM repacks every mask.
-REGISTER_LANES = 4
+REGISTER_LANES = 8 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 4
 
 
 class Vector(types.Type):
@@ -220,6 +221,19 @@ def rounded_product(builder: Any, a: Any, b: Any) -> Any:
     return _call(builder, "fma", a, b, filled(a.type, 0.0))
 
 
+def is_nan(value: Real) -> Mask:
+    raise TypeError("only kernels can call this")
+
+
+builtin(
+    is_nan,
+    lambda value: mask_type(count_lanes(value))(value),
+    lambda context, builder, signature, args: by_register(
+        builder, lambda builder, value: builder.fcmp_unordered("uno", value, value), *args
+    ),
+)
+
+
 # Adding this leaves a small integer, biased as an exponent is, in a double's lowest bits.
 _EXPONENT_SHIFTER = 2.0**52 + 1023
 
@@ -249,6 +263,15 @@ def anywhere(builder: Any, masks: list[Any]) -> Any:
         return mask
     bits = ir.IntType(REGISTER_LANES)
     return builder.icmp_unsigned("!=", builder.bitcast(mask, bits), bits(0))
+
+
+@_across_lanes(types.boolean)
+def rarely(builder: Any, conditions: list[Any]) -> Any:
+    """A bool as it is. Registers are then allotted as if it were always false."""
+    kind = conditions[0].type
+    signature = ir.FunctionType(kind, [kind, kind])
+    expect = cgutils.get_or_insert_function(builder.module, signature, "llvm.expect.i1")
+    return builder.call(expect, [conditions[0], kind(0)])
 
 
 @_across_lanes(types.float64)

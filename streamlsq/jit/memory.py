@@ -286,18 +286,54 @@ def private(context: Any, record: Any) -> Any:
     return record(record), lower
 
 
+def _regroup(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    doubles = builder.mul(builder.extract_value(args[0], 1), INT64(signature.args[0].lanes))
+    length = builder.udiv(doubles, INT64(signature.return_type.lanes))
+    return make_view(builder, builder.extract_value(args[0], 0), length)
+
+
 @intrinsic(prefer_literal=True)
 def in_lanes(context: Any, span: Any, lanes: Any) -> Any:
     """The same memory as vectors of so many `lanes`, a constant; 1 gives floats."""
     if not isinstance(lanes, types.IntegerLiteral):
         return None
+    return SpanType(lanes.literal_value)(span, lanes), _regroup
 
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        doubles = builder.mul(builder.extract_value(args[0], 1), INT64(span.lanes))
-        length = builder.udiv(doubles, INT64(lanes.literal_value))
-        return make_view(builder, builder.extract_value(args[0], 0), length)
 
-    return SpanType(lanes.literal_value)(span, lanes), lower
+def lanes_as(span: Span, like: Any) -> Span:
+    """The same memory, in as many lanes as `like` has."""
+    raise TypeError("only kernels can call this")
+
+
+builtin(lanes_as, lambda span, like: SpanType(like.lanes)(span, like), _regroup)
+
+
+def integer_at(span: Span, index: int) -> int:
+    """An entry of a span that holds int64s."""
+    raise TypeError("only kernels can call this")
+
+
+def set_integer(span: Span, index: int, value: int) -> None:
+    raise TypeError("only kernels can call this")
+
+
+def _integer_address(builder: Any, signature: Any, args: Any) -> Any:
+    return builder.bitcast(_element(builder, signature, args), INT64.as_pointer())
+
+
+builtin(
+    integer_at,
+    lambda span, _: types.int64(span, types.int64),
+    lambda context, builder, *call: builder.load(_integer_address(builder, *call)),
+)
+builtin(
+    set_integer,
+    lambda span, *_: types.none(span, types.int64, types.int64),
+    lambda context, builder, signature, args: (
+        builder.store(args[2], _integer_address(builder, signature, args))
+        and context.get_dummy_value()
+    ),
+)
 
 
 def emit_prefetch(builder: Any, address: Any) -> None:

@@ -149,6 +149,40 @@ def load_lower_half(builder: Any, values: Any) -> Any:
     )
 
 
+def load_four_float64(address: int, stride: int, length: int, rows: Any) -> Any:
+    """Four adjacent doubles of each row, as four vectors. It beats four `load_float64`."""
+
+
+def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
+    """A register's worth of rows of four, as a register for each column."""
+
+    def mixed(a: Any, b: Any, pattern: tuple[int, ...], shift: int) -> Any:
+        """Alike in each four lanes, where 0 to 3 are those of `a` and 4 to 7 those of `b`."""
+        picks = [pick % 4 + shift + pick // 4 * REGISTER_LANES for pick in pattern]
+        picks = [pick + start for start in range(0, REGISTER_LANES, 4) for pick in picks]
+        return builder.shuffle_vector(a, b, ir.VectorType(INT32, REGISTER_LANES)(picks))
+
+    if len(rows) > 4:
+        both = ir.VectorType(INT32, 8)(list(range(8)))
+        rows = [builder.shuffle_vector(rows[i], rows[i + 4], both) for i in range(4)]
+    pairs = [[mixed(rows[i], rows[i + 1], (0, 4, 2, 6), odd) for i in (0, 2)] for odd in (0, 1)]
+    return [mixed(a, b, (0, 1, 4, 5), half) for half in (0, 2) for a, b in pairs]
+
+
+def _load_four(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    addresses = _addresses(builder, signature.args[3], args, ir.VectorType(DOUBLE, 4))
+    rows = [builder.load(address, align=1) for address in addresses]
+    starts = range(0, len(rows), REGISTER_LANES)
+    parts = [_transposed(builder, rows[start : start + REGISTER_LANES]) for start in starts]
+    columns = [cgutils.pack_array(builder, column) for column in zip(*parts, strict=True)]
+    return cgutils.pack_array(builder, columns)
+
+
+builtin(
+    load_four_float64, lambda *args: types.UniTuple(real_type(args[3].lanes), 4)(*args), _load_four
+)
+
+
 def store_float64(address: int, stride: int, length: int, rows: Any, values: Any) -> None:
     """Write each lane's value to its row."""
 

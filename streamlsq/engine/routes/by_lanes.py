@@ -39,6 +39,8 @@ def scan(plan: Plan, rules: Floats, job: Job, seeds: Floats, cut: Cut) -> bool:
     # A lean kernel finds a missing x by its effect on the terms, so there must be some.
     can_be_lean = Can.RUN_LEAN in plan.abilities and plan.m > 1
     usual = full._replace(lean=can_be_lean and not (full.inference or job.is_weighted))
+    if usual.lean and plan.m <= sizes.WIDEST_UNROLLED:
+        usual = usual._replace(width=plan.m)
 
     def run(groups: range) -> bool:
         buffers = (rules, aligned(plan.state_size * LANES), aligned(plan.work_size * LANES))

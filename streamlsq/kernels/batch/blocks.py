@@ -113,7 +113,8 @@ def _summarise_block(
             reference.stamp = tally.stamp = state.clock
             reference.stamp_low = tally.stamp_low = state.clock_low
 
-    sample = min(64 + 2 * rules.m, stop - first)
+    sample = min(min(max((stop - first) >> 3, 16), 64) + 2 * rules.m, stop - first)
+    sample -= sample % STRIP
     rows = (first, sample, (stop - first) // sample)
     if rules.decays:  # the newest rows carry the weight
         rows = (max(newest + 1 - sample, first), sample, 1)

@@ -1,18 +1,19 @@
 """Co-moments of a tile of rows, and their factor.
 
-A tile holds a column per term, 16 rows to a *strip*. Column 0 is √w and the rest are the
+A tile holds a column per term, 8 rows to a *strip*. Column 0 is √w and the rest are the
 rows' whitened deviations from a reference, times √w.
 """
 
 from streamlsq.jit.compiler import part
 from streamlsq.jit.lanes import REGISTER_LANES, lane_sum
-from streamlsq.jit.memory import Record, Span, in_lanes
+from streamlsq.jit.memory import Record, Span, in_lanes, lanes_as
+from streamlsq.jit.strided import prefetch_address
 from streamlsq.kernels.algebra.arithmetic import fill, split_sum
 from streamlsq.kernels.algebra.factor import unwhiten, upper_row
 from streamlsq.kernels.algebra.rank import underflows
 
-STRIP = 16
-TILE_STRIPS = 16
+STRIP = 8
+TILE_STRIPS = 32
 COLUMN_STRIPS = TILE_STRIPS + 1  # a power of two would map every column to the same cache sets
 _COLUMN_REGISTERS = COLUMN_STRIPS * STRIP // REGISTER_LANES
 
@@ -30,6 +31,19 @@ def gram_side(m: int) -> int:
 
 
 @part()
+def whiten_columns(factor: Record, first: int, columns: Span, apart: int) -> None:
+    """Whiten a vector of rows from column `first` on. Its columns are so many doubles `apart`."""
+    last, doubles = factor.terms, in_lanes(columns, 1)
+    for j in range(first, factor.m):
+        column, place = lanes_as(doubles + j * apart, columns), j - 1
+        z = column[0]
+        for i in range(j):
+            z -= factor.upper[place] * lanes_as(doubles + i * apart, columns)[0]
+            place += last - 1 - i
+        column[0] = z
+
+
+@part()
 def _add_three(target: Span, first: Span, second: Span, third: Span) -> None:
     target[0] += lane_sum(first)
     target[1] += lane_sum(second)
@@ -37,16 +51,24 @@ def _add_three(target: Span, first: Span, second: Span, third: Span) -> None:
 
 
 @part(inline=False)
-def add_products(gram: Span, tile: Span, side: int, strips: int) -> None:
-    """Add tileᵀ·tile to the upper triangle of `gram`, nine sums at a time in registers."""
+def add_products(gram: Span, tile: Span, side: int, strips: int, later: tuple[int, int]) -> None:
+    """Add tileᵀ·tile to the upper triangle of `gram`, nine sums at a time in registers.
+
+    Memory would be idle meanwhile, so it fetches what is needed `later`: (address, bytes).
+    """
+    depth, address = strips * (STRIP // REGISTER_LANES), later[0]
+    pace = min(later[1] // (depth * (side // 3) * (side // 3 + 1)) + 1, 64)
     columns, apart = in_lanes(tile, REGISTER_LANES), _COLUMN_REGISTERS
-    zero = in_lanes(tile, REGISTER_LANES)[0] * 0.0
+    zero = columns[0] * 0.0
     for i in range(0, side, 3):
         left = columns + i * apart
         for j in range(i, side, 3):
             right = columns + j * apart
             s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = zero
-            for r in range(strips * (STRIP // REGISTER_LANES)):
+            for r in range(depth):
+                prefetch_address(address)
+                prefetch_address(address + pace)
+                address += 2 * pace
                 a0, a1, a2 = left[r], left[r + apart], left[r + 2 * apart]
                 b = right[r]
                 s00, s10, s20 = s00 + a0 * b, s10 + a1 * b, s20 + a2 * b

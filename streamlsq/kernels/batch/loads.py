@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import Real, fma, magnitude, rint, rounded_product, where
+from streamlsq.jit.lanes import Real, fma, magnitude, rarely, rint, rounded_product, where
 from streamlsq.jit.memory import Record
 from streamlsq.jit.strided import load_float32, load_float64, load_lower_half, load_upper_half
 from streamlsq.kernels.algebra.arithmetic import NAN, split_sum
@@ -48,9 +48,9 @@ def _load_converted(column: Record, length: int, rows: Any) -> tuple[Real, Real]
 def load_cell(job: Record, index: int, rows: Any, zero: Real) -> tuple[Real, Real]:
     """A value as two doubles, which hold any int64 exactly."""
     column = column_at(job, job.columns, index)
-    if column.kind == FLOAT64:
-        return load_float64(column.address, column.stride, job.rows, rows), zero
-    return _load_converted(column, job.rows, rows)
+    if rarely(column.kind != FLOAT64):
+        return _load_converted(column, job.rows, rows)
+    return load_float64(column.address, column.stride, job.rows, rows), zero
 
 
 @part()
