@@ -1,5 +1,6 @@
 """The headline table: the fastest peer's time over ours, in one run."""
 
+import itertools
 from functools import partial
 
 import numpy as np
@@ -69,7 +70,7 @@ JOBS = {
 
 def _data(job, features):
     if job != "rows":
-        values = 2e7 if job == "array" else 8e6 / (1 + features / 8)
+        values = 8e6 / (1 + features / 8)
         return Data(*sample(max(int(values / (features + 1)), 60_000), features))
     data = Data(*sample(50_000, features))
     x = data.X[:, 0] if features == 1 else data.X
@@ -105,7 +106,11 @@ def off_the_headline():
 
 def main():
     print_header("job", "features", "ns a row", "fastest peer", "ratio", "on one thread")
-    for label, (job, ours) in JOBS.items():
+    (label, (job, ours)), *others = JOBS.items()
+    for millions, features in itertools.product((20, 2), (*WIDTHS, 200)):
+        data = Data(*sample(millions * 10**6 // (features + 1), features))
+        _compare(f"{label}, {millions} million values", job, ours, data)
+    for label, (job, ours) in others:
         for features in WIDTHS:
             _compare(label, job, ours, _data(job, features))
     X, y = sample(4_000_000, 1)
