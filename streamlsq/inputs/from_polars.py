@@ -7,9 +7,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamlsq.inputs.arrays import as_objects, is_large, masked_where
-from streamlsq.inputs.codes import Codes, coded
+from streamlsq.inputs.codes import Codes, coded, coded_short_strings
 
 _NUMPY_INTEGERS = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64)
+_WORTH_ARROW = 2**17  # rows
 
 
 def polars_array(series: pl.Series) -> NDArray[Any]:
@@ -38,6 +39,16 @@ def polars_arrays(series: pl.Series) -> list[NDArray[Any]]:
     return [polars_array(column) for column in columns]
 
 
+def _coded_through_arrow(series: pl.Series) -> tuple[Codes, Codes] | None:
+    if len(series) < _WORTH_ARROW or series.has_nulls() or not hasattr(pl, "CompatLevel"):
+        return None
+    try:
+        strings = series.to_arrow(compat_level=pl.CompatLevel.newest())
+    except ImportError:
+        return None
+    return coded_short_strings(strings) if str(strings.type) == "string_view" else None
+
+
 def polars_keys(series: pl.Series) -> tuple[list[Any], Codes] | None:
     kind = series.dtype
     if kind in (*_NUMPY_INTEGERS, pl.Categorical, pl.Enum) and not series.has_nulls():
@@ -45,6 +56,8 @@ def polars_keys(series: pl.Series) -> tuple[list[Any], Codes] | None:
         return series.gather(firsts).to_list(), codes
     if kind != pl.String and not kind.is_numeric():
         return None
+    if kind == pl.String and (found := _coded_through_arrow(series)):
+        return series.gather(found[1]).to_list(), found[0]
     # Hashing and checking the outcome is several times quicker than Polars' own encoding.
     codes, firsts = coded(series.hash().to_numpy().view(np.int64))
     distinct = series.gather(firsts)

@@ -5,23 +5,29 @@ where their own pivots show that little was lost. Otherwise they are the next ro
 """
 
 from streamlsq.jit.compiler import driver, part
+from streamlsq.jit.lanes import rarely
 from streamlsq.jit.layout import REAL, Layout
-from streamlsq.jit.memory import Record, Span, prefetch, private, viewer
+from streamlsq.jit.memory import Record, Span, integer_at, prefetch, private, set_integer, viewer
 from streamlsq.jit.objects import (
     Buffers,
     Indexes,
-    Object,
     buffer_at,
-    index_at,
-    set_index,
-    tuple_item,
+    values_of,
 )
+from streamlsq.jit.strided import load_float64
 from streamlsq.kernels.algebra.arithmetic import copy, fill
 from streamlsq.kernels.algebra.factor import whiten
 from streamlsq.kernels.batch.gram import TOLERATED_LOSS, factorise, gram_side
 from streamlsq.kernels.batch.loads import load_row
 from streamlsq.kernels.stages.admission import inspect, needs_inspection
-from streamlsq.kernels.state import FACTOR, job_at, state_at
+from streamlsq.kernels.state import (
+    FACTOR,
+    FIRST_FEATURE_COLUMN,
+    FLOAT64,
+    column_at,
+    job_at,
+    state_at,
+)
 from streamlsq.kernels.step import open_table
 
 KEY_SUMS = Layout(
@@ -40,15 +46,15 @@ _ATTEMPTS = 4
 
 
 @part()
-def _is_settled(settled: Object, slot: int) -> int:
+def _is_settled(settled: Span, slot: int) -> int:
     """A bit for each key, as anything larger would not stay in the nearest cache."""
-    return int(index_at(settled, slot >> 6) >> (slot & 63) & 1)
+    return int(integer_at(settled, slot >> 6) >> (slot & 63) & 1)
 
 
 @part()
 def _add_row(sums: Record, row: Record, z: Span) -> None:
     reference, m, products = sums.reference, sums.m, sums.products
-    if reference.weight == 0.0:
+    if rarely(reference.weight == 0.0):
         reference.weight = 1.0
         copy(reference.high, row.high)
         copy(reference.low, row.low)
@@ -65,35 +71,60 @@ def _add_row(sums: Record, row: Record, z: Span) -> None:
         place += m - j
 
 
+@part()
+def _prefetch_sums(rules: Record, sums: Span, slot: int) -> None:
+    prefetch(sums_at(rules, sums, slot).values)
+    prefetch(sums_at(rules, sums, slot).values + 8)
+
+
+@part(inline=False)
+def _add_ordinary_rows(
+    rules: Record, job: Record, slots: Span, rows: tuple[int, int], sums: Span, work: Record
+) -> int:
+    """Add rows of doubles until one needs a closer look, which is returned. It calls nothing."""
+    own, limit = private(work), rules.x_limit * rules.x_limit
+    for index in range(rows[0], rows[1] - _AHEAD):
+        _prefetch_sums(rules, sums, integer_at(slots, index + _AHEAD))
+        squares = 0.0
+        for j in range(rules.m):
+            column = column_at(job, job.columns, FIRST_FEATURE_COLUMN + j)
+            value = load_float64(column.address, column.stride, job.rows, index)
+            own.row.high[j], own.row.low[j] = value, 0.0
+            squares += value * value
+        if rarely(not squares <= limit):
+            return index
+        _add_row(sums_at(rules, sums, integer_at(slots, index)), own.row, own.z)
+    return max(rows[0], rows[1] - _AHEAD)
+
+
 @part(inline=False)
 def _add_up_keys(
-    rules: Record,
-    job: Record,
-    slots: Indexes,
-    rows: tuple[int, int],
-    scratch: Buffers,
-    work: Record,
+    rules: Record, job: Record, slots: Span, rows: tuple[int, int], scratch: Buffers, work: Record
 ) -> bool:
     """Add up the rows of the keys that are not settled. False if one is refused."""
-    sums, settled = buffer_at(scratch, SUMS_BUFFER), tuple_item(scratch, SETTLED_BUFFER)
-    own = private(work)
-    for index in range(rows[0], rows[1]):
-        slot = index_at(slots, index)
-        if _is_settled(settled, slot):
-            continue
-        later = index_at(slots, min(index + _AHEAD, rows[1] - 1))
-        prefetch(sums_at(rules, sums, later).values)
-        prefetch(sums_at(rules, sums, later).values + 8)
-        load_row(rules, job, index, own.row)
-        if needs_inspection(rules, own.row):
+    sums, settled = buffer_at(scratch, SUMS_BUFFER), buffer_at(scratch, SETTLED_BUFFER)
+    index, stop = rows
+    is_plain = True
+    for word in range(len(settled)):
+        is_plain &= integer_at(settled, word) == 0
+    for j in range(rules.m):
+        is_plain &= column_at(job, job.columns, FIRST_FEATURE_COLUMN + j).kind == FLOAT64
+    while index < stop:
+        if is_plain:
+            index = _add_ordinary_rows(rules, job, slots, (index, stop), sums, work)
+        slot = integer_at(slots, index)
+        if not _is_settled(settled, slot):
+            _prefetch_sums(rules, sums, integer_at(slots, min(index + _AHEAD, stop - 1)))
             load_row(rules, job, index, work.row)
-            missing, fault = inspect(rules, work.row)
+            unusual = needs_inspection(rules, work.row)
+            missing, fault = inspect(rules, work.row) if unusual else (False, 0.0)
             if fault:
                 return False
             if missing:
                 sums_at(rules, sums, slot).skipped += 1.0
-                continue
-        _add_row(sums_at(rules, sums, slot), own.row, own.z)
+            else:
+                _add_row(sums_at(rules, sums, slot), work.row, work.z)
+        index += 1
     return True
 
 
@@ -123,12 +154,13 @@ def summarise_keys(
 ) -> bool:
     """Fill an empty table, or return False and leave it spoilt. `scratch` starts as zeros."""
     rules, states, work = open_table(table)
-    job, settled = job_at(rules, batch, 0), tuple_item(scratch, SETTLED_BUFFER)
+    job, settled = job_at(rules, batch, 0), buffer_at(scratch, SETTLED_BUFFER)
     sums, gram = buffer_at(scratch, SUMS_BUFFER), buffer_at(scratch, SQUARE_BUFFER)
+    codes = values_of(slots)
     keys = len(sums) // len(sums_at(rules, sums, 0).values)
     end = min(first + _SAMPLE_ROWS_PER_TERM * rules.m * keys, stop)
     for _ in range(_ATTEMPTS):
-        if job.cancelled[0] or not _add_up_keys(rules, job, slots, (first, end), scratch, work):
+        if job.cancelled[0] or not _add_up_keys(rules, job, codes, (first, end), scratch, work):
             return False
         done = True
         for slot in range(keys):
@@ -136,7 +168,7 @@ def summarise_keys(
                 continue
             state = state_at(rules, states, slot)
             if _conclude(sums_at(rules, sums, slot), state, gram, work) and end == stop:
-                set_index(settled, slot >> 6, index_at(settled, slot >> 6) | 1 << (slot & 63))
+                set_integer(settled, slot >> 6, integer_at(settled, slot >> 6) | 1 << (slot & 63))
             else:
                 done = False
         if done:
