@@ -44,7 +44,8 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def registers_of(scalar: Any, lanes: int) -> Any:
-    return ir.ArrayType(ir.VectorType(scalar, REGISTER_LANES), lanes // REGISTER_LANES)
+    width = min(lanes, REGISTER_LANES)
+    return ir.ArrayType(ir.VectorType(scalar, width), lanes // width)
 
 
 def registers(builder: Any, value: Any) -> list[Any]:
@@ -91,7 +92,7 @@ def _broadcast(context: Any, builder: Any, source: Any, vector: Vector, value: A
     empty = whole.element(ir.Undefined)
     scalar = context.cast(builder, value, source, vector.scalar)
     first = builder.insert_element(empty, scalar, INT32(0))
-    register = builder.shuffle_vector(first, empty, ir.VectorType(INT32, REGISTER_LANES)(None))
+    register = builder.shuffle_vector(first, empty, shaped_like(empty, INT32)(None))
     return cgutils.pack_array(builder, [register] * whole.count)
 
 
@@ -261,7 +262,7 @@ def anywhere(builder: Any, masks: list[Any]) -> Any:
     mask = functools.reduce(builder.or_, masks)
     if not isinstance(mask.type, ir.VectorType):
         return mask
-    bits = ir.IntType(REGISTER_LANES)
+    bits = ir.IntType(mask.type.count)
     return builder.icmp_unsigned("!=", builder.bitcast(mask, bits), bits(0))
 
 
@@ -294,5 +295,5 @@ def first_lane(builder: Any, values: list[Any]) -> Any:
 def lane_numbers(builder: Any, like: list[Any]) -> Any:
     """0, 1, 2, ... over as many lanes as `like` has."""
     numbers = map(float, itertools.count())
-    parts = [part.type(list(itertools.islice(numbers, REGISTER_LANES))) for part in like]
+    parts = [part.type(list(itertools.islice(numbers, part.type.count))) for part in like]
     return cgutils.pack_array(builder, parts)

@@ -15,7 +15,7 @@ from numba.core.typing import templates
 from numba.extending import intrinsic, models, register_model
 
 from streamlsq.jit.compiler import builtin
-from streamlsq.jit.lanes import DOUBLE, INT64, REGISTER_LANES, real_type, registers
+from streamlsq.jit.lanes import DOUBLE, INT64, real_type, registers, registers_of
 from streamlsq.jit.layout import COUNT, INTEGER, LAYOUTS, REAL, Layout, Shape
 from streamlsq.jit.spec import Spec
 
@@ -118,8 +118,9 @@ def _entry_address(builder: Any, view: Any, index: Any, lanes: int) -> Any:
 def _register_addresses(builder: Any, address: Any, lanes: int) -> list[Any]:
     if lanes == 1:
         return [address]
-    first = builder.bitcast(address, ir.VectorType(DOUBLE, REGISTER_LANES).as_pointer())
-    return [builder.gep(first, [INT64(i)], inbounds=True) for i in range(lanes // REGISTER_LANES)]
+    whole = registers_of(DOUBLE, lanes)
+    first = builder.bitcast(address, whole.element.as_pointer())
+    return [builder.gep(first, [INT64(i)], inbounds=True) for i in range(whole.count)]
 
 
 def _load_lanes(builder: Any, address: Any, lanes: int) -> Any:

@@ -56,7 +56,7 @@ def _lane_values(builder: Any, value: Any) -> list[Any]:
         return [value]
     parts = registers(builder, value)
     return [
-        builder.extract_element(part, INT32(i)) for part in parts for i in range(REGISTER_LANES)
+        builder.extract_element(part, INT32(i)) for part in parts for i in range(part.type.count)
     ]
 
 
@@ -89,7 +89,7 @@ def _gather(context: Any, builder: Any, kind: Any, args: Any, element: Any) -> A
     def one_by_one() -> Any:
         parts = [whole.element(ir.Undefined)] * whole.count
         for lane, address in enumerate(_addresses(builder, kind, args, element)):
-            part, place = divmod(lane, REGISTER_LANES)
+            part, place = divmod(lane, whole.element.count)
             value = builder.load(address, align=1)
             parts[part] = builder.insert_element(parts[part], value, INT32(place))
         return cgutils.pack_array(builder, parts)
@@ -147,6 +147,26 @@ def load_lower_half(builder: Any, values: Any) -> Any:
     return builder.uitofp(
         builder.trunc(values, shaped_like(values, INT32)), shaped_like(values, DOUBLE)
     )
+
+
+def load_difference(address: int, stride: int, length: int, earlier: Any, later: Any) -> Any:
+    """The int64s of `later` rows less those of `earlier` ones, held to ±2^63, and then rounded."""
+
+
+def _load_difference(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def subtract(builder: Any, earlier: Any, later: Any) -> Any:
+        kind = later.type
+        name, form = f"llvm.ssub.sat.v{kind.count}i64", ir.FunctionType(kind, [kind, kind])
+        function = cgutils.get_or_insert_function(builder.module, form, name)
+        return builder.sitofp(builder.call(function, [later, earlier]), shaped_like(later, DOUBLE))
+
+    ends = [
+        _gather(context, builder, signature.args[i], [*args[:3], args[i]], INT64) for i in (3, 4)
+    ]
+    return by_register(builder, subtract, *ends)
+
+
+builtin(load_difference, lambda *args: real_type(args[3].lanes)(*args), _load_difference)
 
 
 def load_four_float64(address: int, stride: int, length: int, rows: Any) -> Any:

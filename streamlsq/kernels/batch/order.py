@@ -8,6 +8,7 @@ from streamlsq.jit.strided import spaced
 from streamlsq.kernels.algebra.arithmetic import NAN, elapsed
 from streamlsq.kernels.batch.gram import STRIP
 from streamlsq.kernels.batch.loads import load_time
+from streamlsq.kernels.batch.ticks import skip_rising_ticks
 from streamlsq.kernels.stages.clock import (
     clock_of,
     is_plausible,
@@ -22,6 +23,7 @@ from streamlsq.kernels.step import open_table
 @part(inline=False)
 def first_unpunctual(rules: Record, job: Record, first: int, stop: int, zero: Real) -> int:
     """The first row that is not punctual after the one before it, or `stop`; `first` >= 1."""
+    first = skip_rising_ticks(rules, job, first, stop, zero)
     while first + STRIP <= stop:
         earlier = load_time(job, spaced(first - 1, 1, zero), zero)
         if anywhere(~is_punctual(rules, earlier, load_time(job, spaced(first, 1, zero), zero))):

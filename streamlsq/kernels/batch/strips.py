@@ -9,12 +9,10 @@ from streamlsq.jit.lanes import (
     Mask,
     Real,
     anywhere,
-    exponent_of,
     is_nan,
     lane_numbers,
     larger,
     magnitude,
-    power_of_two,
     rarely,
     sqrt,
     where,
@@ -34,6 +32,7 @@ from streamlsq.kernels.batch.staging import (
     stage_tile,
     strip_start,
 )
+from streamlsq.kernels.batch.weight_product import multiply_weights
 from streamlsq.kernels.stages.admission import WEIGHT_LIMIT, inspect
 from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, WEIGHT_COLUMN, column_at
 
@@ -58,9 +57,6 @@ TOTALS = Layout(
 
 # A strip's columns, where they fit in registers.
 PASSING = Layout("passing", columns=lambda shape: shape.spec.width + 1)
-
-_WEIGHT_SHIFT = 100  # so that even the least weight has an exponent
-_LIFT = 2.0**_WEIGHT_SHIFT
 
 
 @part(when=lambda spec: spec.width > 0)
@@ -93,16 +89,6 @@ def _inspect_strip(rules: Record, job: Record, rows: Rows, strip: int, row: Reco
     repeated = lane_numbers(row.zero) < (strip + 1) * STRIP - rows[1]
     row.weight = where(repeated, 0.0, where(missing, NAN, row.weight))
     return not anywhere(fault != 0.0)
-
-
-@part()
-def _multiply_weights(totals: Record, weight: Real) -> None:
-    """The fraction at most doubles."""
-    totals.unevenness = larger(magnitude(weight - 1.0), totals.unevenness)
-    lifted = weight * _LIFT
-    exponent = exponent_of(lifted)
-    totals.fraction *= lifted * power_of_two(-exponent)
-    totals.exponent += exponent - _WEIGHT_SHIFT
 
 
 def _place_in_tile(own: Record, tile: Span, strip: int) -> tuple[Span, int]:
@@ -182,7 +168,10 @@ def take_strips(
         root = zero + 1.0
         if weighted:
             present &= weight > 0.0
-            _multiply_weights(totals, where(present, weight, 1.0))
+            weight = where(present, weight, 1.0)
+            totals.unevenness = larger(magnitude(weight - 1.0), totals.unevenness)
+            product = multiply_weights(totals.fraction, totals.exponent, weight)
+            totals.fraction, totals.exponent = product
             root = sqrt(weight)
         skipped = where(missing, skipped + 1.0, skipped)
         count = where(present, count + 1.0, count)
@@ -202,8 +191,5 @@ def take_strips(
         _add_strip(rules, factor, own.columns, root_decay, totals)
     totals.count += count
     totals.skipped += skipped
-    exponent = exponent_of(totals.fraction)
-    totals.fraction *= power_of_two(-exponent)
-    totals.exponent += exponent
     copy(wide.totals.values, totals.values)
     return True

@@ -1,7 +1,7 @@
 """One pass over a block's rows: check and count them, and add up their whitened co-moments."""
 
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import REGISTER_LANES, anywhere, lane_numbers, lane_sum, larger, log
+from streamlsq.jit.lanes import REGISTER_LANES, anywhere, lane_numbers, lane_sum, larger
 from streamlsq.jit.layout import Layout, When
 from streamlsq.jit.memory import Record, Span, in_lanes, viewer
 from streamlsq.jit.objects import Buffers, buffer_at
@@ -18,6 +18,8 @@ from streamlsq.kernels.batch.gram import (
 from streamlsq.kernels.batch.loads import load_time
 from streamlsq.kernels.batch.staging import Rows, Strips, next_tile, strip_start
 from streamlsq.kernels.batch.strips import PASSING, TOTALS, take_strips
+from streamlsq.kernels.batch.ticks import LONGEST_EXACT, has_ticks, nanoseconds_between
+from streamlsq.kernels.batch.weight_product import log_of_product
 from streamlsq.kernels.state import ROW
 
 # Scratch that is one strip wide.
@@ -36,7 +38,6 @@ WIDE = Layout(
 wide_at = viewer(WIDE)
 WIDE_BUFFER, TILE_BUFFER, GRAM_BUFFER, SECOND_GRAM_BUFFER = range(4)
 
-_LOG_TWO = 0.6931471805599453
 _TILE_ROWS = TILE_STRIPS * STRIP
 _WHITENED_TOGETHER = 8 * REGISTER_LANES  # rows: enough chains of sums to hide their latency
 
@@ -60,12 +61,16 @@ def _set_root_decays(
         for strip in range(TILE_STRIPS):
             wide.root_decay[strip] = scale * wide.ramp[strip]
         return
+    last, now = first + count - 1, (reference.stamp, reference.stamp_low)
+    by_ticks = rules.rate_is_time > 0 and has_ticks(job)
+    by_ticks = by_ticks and elapsed(load_time(job, last, 0.0), now) == 0.0
     for strip in range(strips[1]):
         index = strip_start(rows, strips[0] + strip)
-        stamp = (index + lane_numbers(zero), zero)
-        if rules.rate_is_time:
-            stamp = load_time(job, spaced(index, 1, zero), zero)
-        age = elapsed(stamp, (reference.stamp, reference.stamp_low))
+        age = (reference.stamp - index) - lane_numbers(zero)
+        if by_ticks:
+            age = nanoseconds_between(job, spaced(index, 1, zero), spaced(last, 0, zero))
+        if rules.rate_is_time and (not by_ticks or anywhere(age > LONGEST_EXACT)):
+            age = elapsed(load_time(job, spaced(index, 1, zero), zero), now)
         wide.root_decay[strip] = halve(larger(age, 0.0) * rate)
         if repeats:
             wide.ramp[strip] = halve((age - youngest) * rate)
@@ -140,7 +145,7 @@ def sweep(
     state.weighted = state.log_weight = 0.0
     if anywhere(totals.unevenness > 0.0):
         state.weighted = 1.0
-        state.log_weight = lane_sum(log(totals.fraction) + _LOG_TWO * totals.exponent)
+        state.log_weight = log_of_product(totals.fraction, totals.exponent)
     if rules.decays:
         state.tally.mass = lane_sum(totals.mass)
         state.tally.square_mass = lane_sum(totals.square_mass)
