@@ -10,6 +10,8 @@ from numba.core import (
     bytecode,
     compiler,
     cpu,
+    ir_utils,
+    ssa,
     typed_passes,
     untyped_passes,
 )
@@ -33,14 +35,10 @@ def _run_passes(state: Any, *passes: Any) -> None:
 @functools.cache
 def _untyped_form(function: Any) -> Any:
     state = compiler.StateDict(locals={}, func_id=bytecode.FunctionIdentity.from_function(function))
-    _run_passes(
-        state,
-        untyped_passes.ExtractByteCode,
-        untyped_passes.TranslateByteCode,
-        untyped_passes.IRProcessing,
-        untyped_passes.ReconstructSSA,
-    )
-    return state.func_ir
+    _run_passes(state, untyped_passes.ExtractByteCode, untyped_passes.TranslateByteCode)
+    form = ssa.reconstruct_ssa(state.func_ir)
+    form._definitions = ir_utils.build_definitions(form.blocks)
+    return form
 
 
 class KernelCompiler(compiler.CompilerBase):
