@@ -56,7 +56,7 @@ def _lane_values(builder: Any, value: Any) -> list[Any]:
         return [value]
     parts = registers(builder, value)
     return [
-        builder.extract_element(part, INT32(i)) for part in parts for i in range(REGISTER_LANES)
+        builder.extract_element(part, INT32(i)) for part in parts for i in range(part.type.count)
     ]
 
 
@@ -89,7 +89,7 @@ def _gather(context: Any, builder: Any, kind: Any, args: Any, element: Any) -> A
     def one_by_one() -> Any:
         parts = [whole.element(ir.Undefined)] * whole.count
         for lane, address in enumerate(_addresses(builder, kind, args, element)):
-            part, place = divmod(lane, REGISTER_LANES)
+            part, place = divmod(lane, whole.element.count)
             value = builder.load(address, align=1)
             parts[part] = builder.insert_element(parts[part], value, INT32(place))
         return cgutils.pack_array(builder, parts)
@@ -147,6 +147,60 @@ def load_lower_half(builder: Any, values: Any) -> Any:
     return builder.uitofp(
         builder.trunc(values, shaped_like(values, INT32)), shaped_like(values, DOUBLE)
     )
+
+
+def load_difference(address: int, stride: int, length: int, earlier: Any, later: Any) -> Any:
+    """The int64s of `later` rows less those of `earlier` ones, held to ±2^63, and then rounded."""
+
+
+def _load_difference(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def subtract(builder: Any, earlier: Any, later: Any) -> Any:
+        kind = later.type
+        name, form = f"llvm.ssub.sat.v{kind.count}i64", ir.FunctionType(kind, [kind, kind])
+        function = cgutils.get_or_insert_function(builder.module, form, name)
+        return builder.sitofp(builder.call(function, [later, earlier]), shaped_like(later, DOUBLE))
+
+    ends = [
+        _gather(context, builder, signature.args[i], [*args[:3], args[i]], INT64) for i in (3, 4)
+    ]
+    return by_register(builder, subtract, *ends)
+
+
+builtin(load_difference, lambda *args: real_type(args[3].lanes)(*args), _load_difference)
+
+
+def load_four_float64(address: int, stride: int, length: int, rows: Any) -> Any:
+    """Four adjacent doubles of each row, as four vectors. It beats four `load_float64`."""
+
+
+def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
+    """A register's worth of rows of four, as a register for each column."""
+
+    def mixed(a: Any, b: Any, pattern: tuple[int, ...], shift: int) -> Any:
+        """Alike in each four lanes, where 0 to 3 are those of `a` and 4 to 7 those of `b`."""
+        picks = [pick % 4 + shift + pick // 4 * REGISTER_LANES for pick in pattern]
+        picks = [pick + start for start in range(0, REGISTER_LANES, 4) for pick in picks]
+        return builder.shuffle_vector(a, b, ir.VectorType(INT32, REGISTER_LANES)(picks))
+
+    if len(rows) > 4:
+        both = ir.VectorType(INT32, 8)(list(range(8)))
+        rows = [builder.shuffle_vector(rows[i], rows[i + 4], both) for i in range(4)]
+    pairs = [[mixed(rows[i], rows[i + 1], (0, 4, 2, 6), odd) for i in (0, 2)] for odd in (0, 1)]
+    return [mixed(a, b, (0, 1, 4, 5), half) for half in (0, 2) for a, b in pairs]
+
+
+def _load_four(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    addresses = _addresses(builder, signature.args[3], args, ir.VectorType(DOUBLE, 4))
+    rows = [builder.load(address, align=1) for address in addresses]
+    starts = range(0, len(rows), REGISTER_LANES)
+    parts = [_transposed(builder, rows[start : start + REGISTER_LANES]) for start in starts]
+    columns = [cgutils.pack_array(builder, column) for column in zip(*parts, strict=True)]
+    return cgutils.pack_array(builder, columns)
+
+
+builtin(
+    load_four_float64, lambda *args: types.UniTuple(real_type(args[3].lanes), 4)(*args), _load_four
+)
 
 
 def store_float64(address: int, stride: int, length: int, rows: Any, values: Any) -> None:
