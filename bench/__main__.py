@@ -4,7 +4,7 @@ import argparse
 import importlib
 
 DEFAULT = ("speed", "digits")
-TABLES = (*DEFAULT, "features", "wide", "statistics", "startup", "scale")
+TABLES = (*DEFAULT, "features", "rows", "wide", "statistics", "startup", "scale")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
