@@ -2,22 +2,29 @@
 
 import inspect
 import math
-from typing import Any, Literal, NoReturn, Self, Unpack
+from typing import Any, Literal, NoReturn, Self, Unpack, cast
 
 import numpy as np
 
 from streamlsq.engine.changes import advance_clock, copy_whole, merge_into
 from streamlsq.engine.plan import Floats, plan_for
 from streamlsq.engine.removal import remove_row
-from streamlsq.engine.solutions import Reading, latest_forecast, latest_row, memo_of
+from streamlsq.engine.solutions import (
+    Found,
+    Reading,
+    latest_row,
+    latest_zscore,
+    memo_of,
+    read_single,
+)
 from streamlsq.engine.store import Store
 from streamlsq.engine.table import Table
 from streamlsq.inputs.schema import UNSHAPED
+from streamlsq.kernels.calls.getters import R2, SIGMA, STDERR
 from streamlsq.options import Keywords, Options, checked_choice, described_options
 from streamlsq.results import curve
 from streamlsq.results.intervals import interval_of
 from streamlsq.results.moments import Moments, effective_rows, moments_of
-from streamlsq.results.student import zscores
 from streamlsq.results.summary import ERRORS, Summary, summary_of
 from streamlsq.single_fit import SINGLE_FIT_CALLS, SingleFit
 from streamlsq.storage.envelope import Saved
@@ -127,8 +134,10 @@ class LeastSquares(SingleFit):
     @property
     def stderr(self) -> Floats:
         """The standard errors of `params`."""
-        reading = Reading(self._snapshot(), errors=True)
-        return np.array(reading.value("stderr")[reading.first :])
+        return self._find(STDERR).params
+
+    def _find(self, reading: int) -> Found:
+        return cast("Found", read_single(self._snapshot(), reading))
 
     def _read(self, name: str) -> float:
         return float(Reading(self._snapshot()).value(name))
@@ -141,12 +150,12 @@ class LeastSquares(SingleFit):
     @property
     def sigma(self) -> float:
         """The standard deviation of the noise in a row of weight 1."""
-        return math.sqrt(self._read("variance"))
+        return self._find(SIGMA).value
 
     @property
     def r2(self) -> float:
         """Weighted R², uncentred without an intercept; NaN where y is constant."""
-        return self._read("r2")
+        return self._find(R2).value
 
     @property
     def rank(self) -> int:
@@ -181,7 +190,7 @@ class LeastSquares(SingleFit):
     @property
     def zscore(self) -> float:
         """The latest row's forecast error on the standard normal scale; NaN after a merge."""
-        return _zscore_of(*self._store.peek(_latest_of))
+        return self._store.peek(latest_zscore)
 
     def moments(self) -> Moments:
         """Means, centred sums, covariances and correlations.
@@ -255,7 +264,7 @@ class LeastSquares(SingleFit):
     def _saved(self) -> Saved:
         table = copy_whole(self._store)[1]
         saved = table_as_saved("LeastSquares", table)
-        saved.arrays["zscore"] = np.array([_zscore_of(*_latest_of(table))])
+        saved.arrays["zscore"] = np.array([latest_zscore(table)])
         if table.removal_peaks is not None:
             saved.arrays["removal_peaks"] = table.removal_peaks
         return saved
@@ -272,17 +281,6 @@ if LeastSquares.__doc__:
     LeastSquares.__doc__ = inspect.cleandoc(LeastSquares.__doc__).format(
         options=described_options()
     )
-
-
-def _latest_of(table: Table) -> tuple[Table | None, float]:
-    return memo_of(table), table.zscore
-
-
-def _zscore_of(memo: Table | None, saved: float) -> float:
-    if memo is None:
-        return saved
-    latest = latest_forecast(memo)
-    return float(zscores(latest["error"], latest["deviation"], latest["dof"])[0])
 
 
 class Snapshot(LeastSquares):

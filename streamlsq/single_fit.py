@@ -8,12 +8,13 @@ import numpy as np
 from streamlsq.engine.changes import Fed, copy_whole, feed_batch, feed_row
 from streamlsq.engine.plan import Floats, Plan
 from streamlsq.engine.solutions import Reading, published_params
-from streamlsq.engine.store import Store, Stored
+from streamlsq.engine.store import Store
 from streamlsq.engine.table import Table
+from streamlsq.in_numba import NumbaArgument
 from streamlsq.inputs.many_rows import Batch, read_batch
 from streamlsq.inputs.schema import shaped
 from streamlsq.jit.methods import with_compiled_calls
-from streamlsq.kernels.calls.getters import GETTERS, get_reading
+from streamlsq.kernels.calls.getters import GETTERS, get_reading, interval_method
 from streamlsq.kernels.calls.one_row import predict_method, predict_one, update_method
 from streamlsq.results.intervals import query
 from streamlsq.results.track import DEFAULT_FIELDS, Track, checked_fields
@@ -21,11 +22,13 @@ from streamlsq.storage.envelope import Saveable
 from streamlsq.threads import HAS_GIL
 
 SINGLE_FIT_CALLS = with_compiled_calls(
-    {"update": update_method, "predict": predict_method}, get_reading, GETTERS
+    {"update": update_method, "predict": predict_method, "interval": interval_method},
+    get_reading,
+    GETTERS,
 )
 
 
-class SingleFit(Stored, Saveable):
+class SingleFit(NumbaArgument, Saveable):
     __slots__ = ("__weakref__",)
 
     def _snapshot(self) -> Table:

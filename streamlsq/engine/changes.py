@@ -17,6 +17,7 @@ from streamlsq.inputs.keys import Key, Keys
 from streamlsq.inputs.many_rows import Batch
 from streamlsq.inputs.schema import merged, shaped
 from streamlsq.inputs.single_row import read_advance, read_row
+from streamlsq.jit.objects import learn_stamp_type
 from streamlsq.jit.spec import Spec
 from streamlsq.kernels.batch.row_by_row import UNDO_SIZE, feed_in_place, feed_rows
 from streamlsq.kernels.calls.one_row import feed_one
@@ -34,6 +35,8 @@ class Fed(NamedTuple):
 
 def feed_row(store: Store, key: Key | None, x: Any, y: Any, weight: Any, time: Any) -> float:
     """Feed one row, and return its forecast error."""
+    for value in (x, time):
+        learn_stamp_type(value)
 
     def edit(table: Table) -> float:
         plan, slot = table.plan, 0 if key is None else store.directory.slots.get(key)

@@ -69,6 +69,7 @@ class Plan:
             self.x_limit **= 1 / options.degree
         self.rules = np.zeros(RULES.size(shape))
         self._linked: set[str] = set()
+        self.spare_work = np.empty(self.work_size)
         for name, value in self._rules().items():
             self.set_rule(self.rules, name, value)
 
@@ -76,10 +77,10 @@ class Plan:
         is_integer = RULES.kinds.get(name, INTEGER) == INTEGER
         (rules.view(np.int64) if is_integer else rules)[RULES.places(self.shape)[name]] = value
 
-    def link(self, name: str, kernel: Driver) -> None:
+    def link(self, name: str, kernel: Driver, spec: Spec | None = None) -> None:
         """Let compiled calls reach a kernel for this spec, by its name in `COMMON`."""
         if not self.is_linked(name):
-            self.set_rule(self.rules, name, kernel.address(self.spec))
+            self.set_rule(self.rules, name, kernel.address(spec or self.spec))
             self._linked.add(name)
 
     def is_linked(self, name: str) -> bool:
@@ -130,6 +131,7 @@ class Plan:
             "is_timestamp": [kind == "timestamp" for kind in kinds],
             "per_unit": exact_ratio(1, UNITS[options.time_unit]),
             "is_line": self.is_line,
+            "spare_work": id(self.spare_work),
             "single_row.before": 1,
             **{name: id(known) for name, known in KNOWN_OBJECTS.items()},
         }

@@ -1,7 +1,7 @@
 """Solve the states of a table that no other thread is feeding, and evaluate the solutions."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from streamlsq.kernels.batch.gram import STRIP
 from streamlsq.kernels.batch.predict import predict_rows
 from streamlsq.kernels.batch.readings import READING, forecast_rows, read_fits
 from streamlsq.kernels.batch.tiles import WIDE
+from streamlsq.kernels.calls.getters import STDERR, ZSCORE, read_one
 from streamlsq.threads import shares
 from streamlsq.times import UNITS, shown_time
 
@@ -54,12 +55,37 @@ class Reading:
         return out
 
 
-def expectations(table: Table, batch: Batch, *, staged: bool = False) -> dict[str, Floats]:
+def expectations(table: Table, batch: Batch) -> dict[str, Floats]:
     """Slot 0's forecast of each row, its error, and that error's deviation and dof."""
     outputs = outputs_for(table.plan, ("low", "zscore"), batch.rows)
     for job in jobs_of(table.plan, batch, outputs):
-        forecast_rows[job.spec](table.buffers, job.values, int(staged))
+        forecast_rows[job.spec](table.buffers, job.values)
     return outputs
+
+
+class Found(NamedTuple):
+    """What `read_one` leaves."""
+
+    value: float
+    error: float
+    params: Floats
+
+
+def read_single(table: Table, reading: int, x: Any = None, weight: Any = None) -> Found | None:
+    """One reading of slot 0, in one step. Compiled calls can then have it without Python."""
+    plan, at = table.plan, table.plan.work
+    plan.link("read_one", read_one, plan.inference_spec)
+    spare = np.empty(plan.work_size)
+    if not read_one[plan.inference_spec](table.buffers, spare, reading, x, weight):
+        return None
+    shown = spare[at["params"]][int(reading == STDERR and not plan.options.fit_intercept) :]
+    return Found(float(spare[at["value"]]), float(spare[at["error"]]), shown.copy())
+
+
+def latest_zscore(table: Table) -> float:
+    """No update pays for it until it is wanted."""
+    found = read_single(table, ZSCORE) if table.work[table.plan.work["remembers"]] else None
+    return table.zscore if found is None else found.value
 
 
 def memo_of(table: Table) -> Table | None:
@@ -72,11 +98,6 @@ def memo_of(table: Table) -> Table | None:
     before = Table(plan, memo[plan.row_size :].reshape(1, -1))
     before.work[at["row"]] = memo[: plan.row_size]
     return before
-
-
-def latest_forecast(memo: Table) -> dict[str, Floats]:
-    """The `expectations` of the latest row. No update pays for them until they are wanted."""
-    return expectations(memo, Batch(memo.plan.schema, 1, []), staged=True)
 
 
 def latest_row(memo: Table) -> tuple[tuple[Any, ...], float]:

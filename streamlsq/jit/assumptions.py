@@ -10,7 +10,8 @@ import functools
 import operator
 import struct
 import sys
-from typing import NamedTuple
+import weakref
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -49,6 +50,9 @@ _HOOKS = {
     "numba.core.targetconfig": ("ConfigStack.top",),
     "llvmlite.binding.ffi": ("lib._lock",),
 }
+
+
+_UNIT_CODES = {"s": 7, "ms": 8, "us": 9, "ns": 10}
 
 
 class Findings(NamedTuple):
@@ -121,6 +125,26 @@ def _finds_lone_slot() -> bool:
     return is_null_when_unset and _field_is(heir, offsets.FIRST_SLOT, "P", id(root))
 
 
+def _reads_weak_references() -> bool:
+    target: set[None] = set()
+    reference = weakref.ref(target)
+    leads_there = _field_is(reference, offsets.WEAK_TARGET, "P", id(target))
+    del target
+    return leads_there and _field_is(reference, offsets.WEAK_TARGET, "P", id(None))
+
+
+def stamp_offsets(kind: Any) -> tuple[int, int] | None:
+    """Where pandas' `Timestamp` keeps its ticks since 1970 UTC, and NumPy's code for their unit."""
+    ticks, zone = 1_799_076_465, dt.timezone(dt.timedelta(hours=3))
+    naive = {code: kind(np.datetime64(ticks, unit)) for unit, code in _UNIT_CODES.items()}
+    zoned = {code: stamp.tz_localize(dt.UTC).tz_convert(zone) for code, stamp in naive.items()}
+    probes = [*naive.items(), *zoned.items()]
+    places = range(dt.datetime.__basicsize__, kind.__basicsize__, 4)
+    of_ticks = [at for at in places if all(_field_is(p, at, "q", ticks) for _, p in probes)]
+    of_unit = [at for at in places if all(_field_is(p, at, "i", code) for code, p in probes)]
+    return (of_ticks[0], of_unit[0]) if len(of_ticks) == len(of_unit) == 1 else None
+
+
 def _obstacle_in_memory() -> str:
     if sys.implementation.name != "cpython":
         return f"they need CPython, and this is {sys.implementation.name}"
@@ -144,6 +168,7 @@ def _examine_objects() -> Findings:
         np.float64: _field_is(np.float64(0.1), offsets.FLOAT_VALUE, "d", 0.1),
         list: HAS_GIL and _field_is([None] * 3, offsets.SEQUENCE_LENGTH, "q", 3),
         dict: HAS_GIL,
+        weakref.ref: HAS_GIL and _reads_weak_references(),
         dt.datetime: _reads_datetimes(),
         np.datetime64: _reads_datetime64s(),
     }

@@ -1,8 +1,11 @@
 """Emit the LLVM that loads a Python object's fields, or calls CPython's C interface."""
 
+import ctypes
+import importlib
 from typing import Any
 
-from llvmlite import ir
+import numpy as np
+from llvmlite import binding, ir
 from numba.core import cgutils
 
 from streamlsq.jit import offsets
@@ -10,6 +13,22 @@ from streamlsq.jit.lanes import INT64
 
 BYTE = ir.IntType(8)
 BYTES = BYTE.as_pointer()
+
+_NEW_FROM_DESCR = 94  # its place in NumPy's table of functions, which is part of the ABI
+
+
+def _numpy_function(place: int) -> int:
+    package = "numpy.core" if np.__version__.startswith("1.") else "numpy._core"
+    capsule = importlib.import_module(f"{package}._multiarray_umath")._ARRAY_API
+    signature = ctypes.PYFUNCTYPE(
+        ctypes.POINTER(ctypes.c_size_t), ctypes.py_object, ctypes.c_char_p
+    )
+    return int(signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)[place])
+
+
+# Addresses differ in every process, so cached code finds it by name when it is loaded.
+NEW_ARRAY_SYMBOL = "streamlsq_new_array"
+binding.add_symbol(NEW_ARRAY_SYMBOL, _numpy_function(_NEW_FROM_DESCR))
 
 
 def load_member(builder: Any, owner: Any, offset: Any, kind: Any = BYTES) -> Any:

@@ -6,6 +6,7 @@ A Python method that only forwards to a kernel costs three times as much as the 
 import ctypes
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from types import GetSetDescriptorType, MethodDescriptorType
 from typing import Any, TypeVar
 
 from streamlsq.jit.compiler import Driver
@@ -84,6 +85,12 @@ class _PropertyStandIn(_StandIn):
         raise AttributeError(f"attribute {self._name!r} is not writable")
 
 
+def has_compiled_call(owner: type, name: str) -> bool:
+    """Whether a class gets this method or property from `with_compiled_calls`."""
+    found = inspect.getattr_static(owner, name, None)
+    return isinstance(found, _StandIn | MethodDescriptorType | GetSetDescriptorType)
+
+
 def with_compiled_calls(
     methods: Mapping[str, Driver], getter: Driver | None = None, properties: Sequence[str] = ()
 ) -> Callable[[Class], Class]:
@@ -98,7 +105,8 @@ def with_compiled_calls(
         if not HAS_GIL:
             return owner
         for name, driver in methods.items():
-            plain = getattr(owner, name)
+            if (plain := getattr(owner, name, None)) is None:
+                continue
             setattr(owner, f"_plain_{name}", plain)
             setattr(owner, name, _MethodStandIn(owner, name, plain, driver))
         for number, name in enumerate(properties):

@@ -4,6 +4,8 @@
 """
 
 import datetime as dt
+import functools
+import struct
 import sys
 from typing import Any
 
@@ -15,15 +17,24 @@ from numba.extending import NativeValue, box, intrinsic, models, register_model,
 
 from streamlsq.jit import offsets
 from streamlsq.jit.argument_checks import refuse_array, refuse_buffers
-from streamlsq.jit.assumptions import FINDINGS
+from streamlsq.jit.assumptions import FINDINGS, stamp_offsets
 from streamlsq.jit.compiler import builtin
-from streamlsq.jit.cpython import BYTES, call_python, load_member, tuple_entry
+from streamlsq.jit.cpython import (
+    BYTE,
+    BYTES,
+    NEW_ARRAY_SYMBOL,
+    call_python,
+    load_member,
+    tuple_entry,
+)
 from streamlsq.jit.lanes import DOUBLE, INT32, INT64
 from streamlsq.jit.layout import Layout
 from streamlsq.jit.memory import RecordType, SpanType, check_bounds, make_view
 from streamlsq.jit.spec import Spec
+from streamlsq.threads import HAS_GIL
 
 _NO_TYPE = object()
+_C_LONG = ir.IntType(8 * struct.calcsize("l"))
 
 
 def _if_readable(kind: type) -> object:
@@ -31,13 +42,37 @@ def _if_readable(kind: type) -> object:
     return _NO_TYPE if kind in FINDINGS.unreadable else kind
 
 
+# The address of pandas' `Timestamp` and its `stamp_offsets`, once `learn_stamp_type` has met one.
+_STAMP_FACTS = np.zeros(3)
+
+
+def learn_stamp_type(value: object) -> None:
+    """Let kernels read pandas' timestamps from now on, if this is one."""
+    kind = type(value)
+    if kind is getattr(sys.modules.get("pandas"), "Timestamp", None):
+        _examine_stamps(kind)
+
+
+@functools.cache
+def _examine_stamps(kind: type) -> None:
+    if HAS_GIL and (places := stamp_offsets(kind)):
+        _STAMP_FACTS[:] = id(kind), *places
+
+
+# For each level of confidence that has been used, the series of its quantile.
+QUANTILE_SERIES: dict[float, Any] = {}
+
 # Addresses differ in every process, so kernels get them as data.
 KNOWN_OBJECTS = {
     "none": None,
     "one": 1.0,
-    "weight_name": sys.intern("weight"),
-    "time_name": sys.intern("time"),
-    "new_array": np.empty,
+    "usual_level": 0.95,
+    **{
+        f"{word}_name": sys.intern(word)
+        for word in ("weight", "time", "level", "kind", "prediction", "confidence")
+    },
+    "quantile_series": QUANTILE_SERIES,
+    "stamp_facts": _STAMP_FACTS,
     "float_type": _if_readable(float),
     "float64_type": _if_readable(np.float64),
     "int_type": int,
@@ -215,6 +250,22 @@ def datetime64_unit(builder: Any, stamp: Any) -> Any:
     return builder.select(is_single, builder.sext(unit, INT64), INT64(-1))
 
 
+@_reader(types.int64, types.int64)
+def int64_member(builder: Any, owner: Any, offset: Any) -> Any:
+    return load_member(builder, owner, offset, INT64)
+
+
+@_reader(types.int64, types.int64)
+def int32_member(builder: Any, owner: Any, offset: Any) -> Any:
+    return builder.sext(load_member(builder, owner, offset, INT32), INT64)
+
+
+@_reader(ObjectType())
+def weak_target(builder: Any, reference: Any) -> Any:
+    """None once it is gone."""
+    return load_member(builder, reference, offsets.WEAK_TARGET)
+
+
 @_reader(types.int64)
 def array_dimensions(builder: Any, array: Any) -> Any:
     return builder.sext(load_member(builder, array, offsets.ARRAY_NDIM, INT32), INT64)
@@ -282,6 +333,34 @@ def new_int(builder: Any, value: Any) -> Any:
     return call_python(builder, "PyLong_FromLongLong", BYTES, value)
 
 
+@_reader(ObjectType(), ObjectType())
+def new_pair(builder: Any, first: Any, second: Any) -> Any:
+    """A tuple that takes over both references; null if either is, or after an exception."""
+    pair = cgutils.alloca_once_value(builder, BYTES(None))
+    both = builder.and_(*(cgutils.is_not_null(builder, item) for item in (first, second)))
+    with builder.if_then(both, likely=True):
+        builder.store(call_python(builder, "PyTuple_New", BYTES, INT64(2)), pair)
+    with builder.if_else(cgutils.is_not_null(builder, builder.load(pair))) as (made, failed):
+        with made:
+            for place, item in enumerate((first, second)):
+                call_python(
+                    builder, "PyTuple_SetItem", INT32, builder.load(pair), INT64(place), item
+                )
+        with failed:
+            for item in (first, second):
+                call_python(builder, "Py_DecRef", ir.VoidType(), item)
+    return builder.load(pair)
+
+
+@_reader(ObjectType(), ObjectType(), types.int64)
+def new_array(builder: Any, kind: Any, dtype: Any, length: Any) -> Any:
+    """An empty 1-D array, or null after an exception. No Python code runs meanwhile."""
+    call_python(builder, "Py_IncRef", ir.VoidType(), dtype)  # the array takes it over
+    shape, null = cgutils.alloca_once_value(builder, length), BYTES(None)
+    call = (kind, dtype, INT32(1), shape, null, null, INT32(0), null)
+    return call_python(builder, NEW_ARRAY_SYMBOL, BYTES, *call)
+
+
 @_reader(types.none)
 def release(builder: Any, owner: Any) -> Any:
     """Give up a reference, which may be null."""
@@ -289,17 +368,22 @@ def release(builder: Any, owner: Any) -> Any:
     return BYTES(None)
 
 
-def has_exception() -> bool:
-    raise TypeError("only kernels can call this")
-
-
-builtin(
-    has_exception,
-    types.boolean,
-    lambda context, builder, *_: cgutils.is_not_null(
-        builder, call_python(builder, "PyErr_Occurred", BYTES)
-    ),
-)
+@_reader(types.none)
+def set_exception_aside(builder: Any, by_thread: Any) -> Any:
+    """Move the exception to a dict, without the traceback that would keep its frames alive."""
+    parts = [cgutils.alloca_once(builder, BYTES) for _ in range(3)]
+    for function in ("PyErr_Fetch", "PyErr_NormalizeException"):
+        call_python(builder, function, ir.VoidType(), *parts)
+    kind, error, traceback = map(builder.load, parts)
+    none = cpu_target.target_context.get_c_value(builder, BYTE, "_Py_NoneStruct", dllimport=True)
+    call_python(builder, "PyException_SetTraceback", INT32, error, none)
+    number = call_python(builder, "PyThread_get_thread_ident", _C_LONG)
+    thread = call_python(builder, "PyLong_FromUnsignedLong", BYTES, number)
+    with builder.if_then(cgutils.is_not_null(builder, thread)):
+        call_python(builder, "PyDict_SetItem", INT32, by_thread, thread, error)
+    for owned in (thread, kind, error, traceback):
+        call_python(builder, "Py_DecRef", ir.VoidType(), owned)
+    return BYTES(None)
 
 
 @_reader(SpanType(1))

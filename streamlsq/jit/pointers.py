@@ -1,12 +1,16 @@
-"""Call one driver from another by its address, so that neither is compiled into the other."""
+"""Reach a driver or a record by its address. Neither driver is then compiled into the other."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba.core import types
 
 from streamlsq.jit.compiler import builtin
-from streamlsq.jit.lanes import INT64
+from streamlsq.jit.lanes import DOUBLE, INT64
+from streamlsq.jit.layout import Layout
+from streamlsq.jit.memory import Record, RecordType, SpanType, make_view
+from streamlsq.jit.spec import Spec
 
 
 def call_at(address: int, *arguments: Any) -> int:
@@ -21,3 +25,28 @@ def _call_by_address(context: Any, builder: Any, signature: Any, args: Any) -> A
 
 
 builtin(call_at, types.int64, _call_by_address)
+
+
+def pointer_to(layout: Layout) -> Callable[[int], Record]:
+    """Make ``view(address)``, for a layout that holds only numbers."""
+
+    def view(address: int) -> Record:
+        raise TypeError("only kernels can call this")
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return make_view(builder, builder.inttoptr(args[0], DOUBLE.as_pointer()), 0)
+
+    return builtin(view, lambda _: RecordType(layout, Spec(), 1)(types.int64), lower)
+
+
+def span_at(address: int, length: int) -> Any:
+    raise TypeError("only kernels can call this")
+
+
+builtin(
+    span_at,
+    lambda *_: SpanType(1)(types.int64, types.int64),
+    lambda _, builder, __, args: make_view(
+        builder, builder.inttoptr(args[0], DOUBLE.as_pointer()), args[1]
+    ),
+)

@@ -154,16 +154,18 @@ COMMON = ConstantLayout(
     width=INTEGER,  # m; it must come first
     **dict.fromkeys(KNOWN_OBJECTS, INTEGER),
     is_line=INTEGER,
+    intercept=INTEGER,
     # The addresses of this spec's kernels, each 0 until it is compiled.
     feed_one=INTEGER,
     predict_one=INTEGER,
+    read_one=INTEGER,
+    spare_work=INTEGER,  # the address of the array in which compiled calls let `read_one` work
 )
 
 RULES = ConstantLayout(
     "rules",
     Spec._fields[2:],
     **COMMON.kinds,
-    intercept=INTEGER,
     ridge=REAL,
     adjusted=INTEGER,  # whether the factor to solve differs from the one that is kept
     min_samples=REAL,

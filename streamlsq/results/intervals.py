@@ -5,16 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from streamlsq.engine.solutions import expectations
+from streamlsq.engine.solutions import expectations, read_single
 from streamlsq.engine.table import Table
 from streamlsq.inputs.arrays import Columns
 from streamlsq.inputs.cells import read_cell
+from streamlsq.inputs.frames import is_frame
 from streamlsq.inputs.many_rows import Batch, read_column
 from streamlsq.inputs.query import read_query
 from streamlsq.inputs.schema import shaped
 from streamlsq.inputs.single_row import is_sequence
+from streamlsq.jit.objects import learn_stamp_type
+from streamlsq.kernels.calls.getters import CONFIDENCE, PREDICTION
 from streamlsq.options import checked_choice
-from streamlsq.results.student import checked_level, quantile
+from streamlsq.results.student import checked_level, quantiles
+
+_KINDS = {"prediction": PREDICTION, "confidence": CONFIDENCE}
 
 
 def query(table: Table, x: Any) -> tuple[Table, Batch, bool]:
@@ -25,7 +30,7 @@ def query(table: Table, x: Any) -> tuple[Table, Batch, bool]:
 
 
 def _weights(table: Table, kind: str, weight: Any, rows: int) -> Columns:
-    if checked_choice("kind", kind, ("prediction", "confidence")) == "confidence":
+    if kind == "confidence":
         return Columns(np.broadcast_to(math.inf, rows))  # a mean has no noise of its own
     if weight is None and table.value("weighted"):
         raise ValueError(
@@ -43,12 +48,24 @@ def _weights(table: Table, kind: str, weight: Any, rows: int) -> Columns:
     return weights
 
 
+def _may_be_one_row(table: Table, x: Any) -> bool:
+    """A quick guess, so that a first call on many rows does not compile two kernels."""
+    if None in table.plan.schema.kinds or is_frame(x):
+        return False
+    is_flat = getattr(x, "ndim", 1) == 1 and len(table.plan.schema.kinds) > 1
+    return is_flat or not is_sequence(x)
+
+
 def interval_of(table: Table, x: Any, level: float, kind: str, weight: Any) -> tuple[Any, Any]:
-    level = checked_level(level)
+    level, reading = checked_level(level), _KINDS[checked_choice("kind", kind, tuple(_KINDS))]
+    learn_stamp_type(x)
+    if _may_be_one_row(table, x) and (found := read_single(table, reading, x, weight)):
+        margin = found.error * float(quantiles(level, found.params[:1])[0])
+        return found.value - margin, found.value + margin
     table, batch, is_one = query(table, x)
     expected = expectations(
         table, batch._replace(weights=_weights(table, kind, weight, batch.rows))
     )
-    margin = expected["deviation"] * quantile(level, expected["dof"][:1])
+    margin = expected["deviation"] * quantiles(level, expected["dof"][:1])
     low, high = expected["forecast"] - margin, expected["forecast"] + margin
     return (float(low[0]), float(high[0])) if is_one else (low, high)

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from streamlsq.engine.plan import Floats
+from streamlsq.jit.objects import QUANTILE_SERIES
+from streamlsq.jit.spec import Spec
+from streamlsq.kernels.algebra.student_t import PIECE_SIZE, PIECES, evaluate_quantiles, normal_score
 from streamlsq.options import checked_number
 
-_LEAST_INTERPOLATED_DOF = 8.0
-_FEW = 64
+_LEVELS_KEPT = 256
 
 
 def checked_level(level: object) -> float:
@@ -32,31 +34,44 @@ def quantile(level: float, dof: Any) -> Any:
 
 
 @functools.cache
-def _series(level: float) -> Floats:
-    """The quantile as a polynomial in 1/dof, to 1e-12 at the 95% level."""
-    domain = (0, 1 / _LEAST_INTERPOLATED_DOF)
-    curve = np.polynomial.Chebyshev.interpolate(lambda u: quantile(level, 1 / u), 8, domain)
-    return np.array(curve.convert(kind=np.polynomial.Polynomial).coef[::-1])
+def _interpolation() -> tuple[Floats, Floats, Floats]:
+    """Chebyshev's nodes, the map from values there to his series, and that from it to powers."""
+    chebyshev = np.polynomial.chebyshev
+    nodes, to_powers = chebyshev.chebpts1(PIECE_SIZE), np.zeros((PIECE_SIZE, PIECE_SIZE))
+    for degree, unit in enumerate(np.eye(PIECE_SIZE)):
+        to_powers[degree, : degree + 1] = chebyshev.cheb2poly(unit)
+    return nodes, np.linalg.inv(chebyshev.chebvander(nodes, PIECE_SIZE - 1)).T, to_powers
+
+
+def _fill_piece(series: Floats, level: float, piece: int) -> None:
+    nodes, to_series, to_powers = _interpolation()
+    values = quantile(level, PIECES / (piece + (nodes + 1) / 2))
+    terms = (values - values[0]) @ to_series @ to_powers
+    terms[0] += values[0]
+    series[piece * PIECE_SIZE : (piece + 1) * PIECE_SIZE] = terms
 
 
 def quantiles(level: float, dof: Floats) -> Floats:
-    """As `quantile`, at a few nanoseconds an entry in place of a microsecond."""
-    if len(dof) <= _FEW:
-        return np.asarray(quantile(level, dof))
-    inverse = 1 / np.maximum(dof, _LEAST_INTERPOLATED_DOF)
-    result = np.zeros_like(dof)
-    for coefficient in _series(level):
-        result *= inverse
-        result += coefficient
-    small = dof < _LEAST_INTERPOLATED_DOF
-    distinct, places = np.unique(dof[small], return_inverse=True)
-    result[small] = quantile(level, distinct)[places]
+    """As `quantile`, at a few nanoseconds an entry. Compiled calls then find the series too."""
+    if (series := QUANTILE_SERIES.get(level)) is None:
+        if len(QUANTILE_SERIES) >= _LEVELS_KEPT:
+            QUANTILE_SERIES.clear()
+        series = QUANTILE_SERIES[level] = np.full(PIECES * PIECE_SIZE, np.nan)
+    dof, result = np.ascontiguousarray(dof), np.empty(len(dof))
+    evaluate_quantiles[Spec()](series, dof, result)
+    if (lacking := np.isnan(result) & (dof > 0)).any():
+        distinct, places = np.unique(dof[lacking], return_inverse=True)
+        values, is_few = np.empty(len(distinct)), distinct < 1
+        for piece in set(np.minimum(PIECES / distinct[~is_few], PIECES - 1).astype(int).tolist()):
+            _fill_piece(series, level, piece)
+        evaluate_quantiles[Spec()](series, distinct, values)
+        values[is_few] = quantile(level, distinct[is_few])
+        result[lacking] = values[places]
     return result
 
 
 def zscores(error: Floats, deviation: Floats, dof: Floats) -> Floats:
-    """Map error/deviation from Student's t to the normal scale, by Wallace's (1959) formula."""
+    """Map error/deviation from Student's t to the normal scale."""
     with np.errstate(all="ignore"):
         t = np.where((deviation > 0) & (dof > 0), error / deviation, np.nan)
-        size = (8 * dof + 1) / (8 * dof + 3) * np.sqrt(dof * np.log1p(t * t / dof))
-    return np.asarray(np.copysign(size, t))
+        return np.asarray(normal_score(t, dof))

@@ -168,6 +168,12 @@ def standard_error(rules: Record, tally: Record, i: int, work: Record) -> Real:
     return error if i == 0 else where(work.kept[i - 1] > 0.0, error, NAN)
 
 
+@part()
+def standard_errors(rules: Record, tally: Record, errors: Span, work: Record) -> None:
+    for i in range(tally.m):
+        errors[i] = standard_error(rules, tally, i, work)
+
+
 def _not_wanted(rules: Record, tally: Record, weight: Real, work: Record) -> Real:
     return work.zero
 

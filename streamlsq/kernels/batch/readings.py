@@ -54,15 +54,14 @@ def read_fits(table: Buffers, readings: Span, with_errors: int, roots: Span) -> 
 
 
 @driver()
-def forecast_rows(table: Buffers, batch: Span, staged: int) -> None:
-    """Emit what slot 0 expects of each row, with its deviation; or of `work.row`, if `staged`."""
+def forecast_rows(table: Buffers, batch: Span) -> None:
+    """Emit what slot 0 expects of each row, with its deviation."""
     rules, states, work = open_table(table)
     job, state, row = job_at(rules, batch, 0), state_at(rules, states, 0), work.row
     solve_and_assess(rules, state, work)
     for index in range(job.rows):
-        if not staged:
-            load_columns(job, index, row, rules.features)
-            row.weight = load_cell(job, WEIGHT_COLUMN, index, 0.0)[0]
+        load_columns(job, index, row, rules.features)
+        row.weight = load_cell(job, WEIGHT_COLUMN, index, 0.0)[0]
         emit_forecast(rules, job, index, state.tally, row.weight, work)
 
 

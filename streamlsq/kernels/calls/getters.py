@@ -1,54 +1,189 @@
-"""A fit's readings as CPython calls them, for a stream that reads after each row."""
+"""A single fit's readings, for a stream that reads after each row."""
 
+import math
 from typing import Any
 
 from streamlsq.jit.compiler import driver, part
-from streamlsq.jit.memory import Record
+from streamlsq.jit.convention import FIRST_READING, OPERATIONS
+from streamlsq.jit.lanes import rounded_product, sqrt
+from streamlsq.jit.memory import Record, Span
 from streamlsq.jit.objects import (
+    Buffers,
     Object,
+    argument,
+    buffer_at,
     call_with,
-    has_exception,
+    dict_item,
+    forwarder,
     identity,
     int_value,
+    new_array,
     new_float,
     new_int,
+    new_pair,
     object_at,
-    release,
+    sequence_length,
     tuple_item,
+    type_identity,
     values_of,
 )
-from streamlsq.kernels.algebra.arithmetic import copy
+from streamlsq.jit.pointers import call_at
+from streamlsq.kernels.algebra.arithmetic import NAN, copy
+from streamlsq.kernels.algebra.forecast import forecast
+from streamlsq.kernels.algebra.inference import forecast_deviation, r_squared, standard_errors
+from streamlsq.kernels.algebra.solve import publish
+from streamlsq.kernels.algebra.student_t import normal_score, series_quantile
 from streamlsq.kernels.calls.gate import heading_of, open_buffers
-from streamlsq.kernels.state import common_of
+from streamlsq.kernels.calls.python_values import in_time_units, take_number, take_query
+from streamlsq.kernels.state import STATES_BUFFER, common_of, heading_at, state_at, work_at
+from streamlsq.kernels.step import open_table, solve_and_assess
 
-GETTERS = ("slope", "coef")
-_SLOPE, _COEF = range(len(GETTERS))
+GETTERS = (*OPERATIONS[FIRST_READING:], "params", "r2")
+SLOPE, INTERCEPT, COUNTED, SIGMA, ZSCORE, COEF, STDERR, PARAMS, R2 = range(len(GETTERS))
+PREDICTION, CONFIDENCE = len(GETTERS), len(GETTERS) + 1
+
+_plain_interval = forwarder("_plain_interval")
 
 
 @part()
-def _new_coef(fit: Object, common: Record) -> Any:
-    """Null where the solution is not at hand, or after an exception."""
-    length = new_int(common.terms)
-    coef = call_with(object_at(common.new_array), length) if identity(length) else length
-    release(length)
-    table = open_buffers(fit)  # another thread may have run meanwhile
-    if identity(coef) and identity(table):
-        heading = heading_of(table)
-        if heading.solved == 1 and len(values_of(coef)) == heading.terms:
-            copy(values_of(coef), heading.params + 1)
-            return coef
-    release(coef)
-    return object_at(0)
+def _take_forecast_row(
+    rules: Record, state: Record, reading: int, x: Object, weight: Object, row: Record
+) -> bool:
+    if reading == CONFIDENCE:
+        plain, row.weight = True, math.inf  # a mean has no noise of its own
+    elif identity(weight) == rules.none:
+        plain, row.weight = state.weighted == 0.0, 1.0
+    else:
+        plain, row.weight = take_number(rules, weight)
+    if not (plain and row.weight > 0.0 and take_query(rules, x, row)):
+        return False
+    in_time_units(rules, row)
+    return True
+
+
+@driver(holds_gil=True)
+def read_one(table: Buffers, spare: Span, reading: int, x: Object, weight: Object) -> int:
+    """Work a reading of slot 0 out in `spare`, so that the table stays as it is to the bit.
+
+    An array goes to its `params`, and a number to its `value`. For an interval that is the
+    forecast at x, whose deviation is its `error` and whose dof opens its `params`. Returns 0
+    where x or the weight is not plain, or there is no latest row to score.
+    """
+    rules, states, own = open_table(table)
+    state, work = state_at(rules, states, 0), work_at(rules, spare, 0)
+    row = work.row
+    if reading == ZSCORE:
+        if not own.remembers:
+            return 0
+        state, row = own.memo, own.memo_row
+    elif reading >= PREDICTION and not _take_forecast_row(rules, state, reading, x, weight, row):
+        return 0
+    solve_and_assess(rules, state, work)
+    if reading == SIGMA:
+        work.value = sqrt(work.variance)
+    elif reading == R2:
+        work.value = r_squared(work)
+    elif reading == STDERR:
+        standard_errors(rules, state.tally, work.params, work)
+    elif reading == ZSCORE or reading >= PREDICTION:
+        expected, error = forecast(rules, state.tally, work.coef, row, work)
+        deviation, dof = forecast_deviation(rules, state.tally, row.weight, work), work.dof
+        work.value, work.error, work.params[0] = expected + work.unready, deviation, dof
+        if reading == ZSCORE:
+            t = error / deviation + work.unready if deviation > 0.0 and dof > 0.0 else NAN
+            work.value = normal_score(t, dof)
+    else:
+        publish(rules, state.tally, work)
+    return 1
+
+
+@part()
+def _read_into_spare(table: Buffers, reading: int, x: Object, weight: Object) -> bool:
+    common = common_of(table)
+    spare = values_of(object_at(common.spare_work))
+    return bool(common.read_one and call_at(common.read_one, table, spare, reading, x, weight))
+
+
+@part()
+def _spare_heading(common: Record) -> Record:
+    return heading_at(common, values_of(object_at(common.spare_work)), 0)
+
+
+@part()
+def is_array_reading(reading: int) -> bool:
+    return COEF <= reading <= PARAMS
+
+
+@part()
+def first_shown(common: Record, reading: int) -> int:
+    """Where an array starts among the parameters, the first of which is the intercept."""
+    return int(1 if reading == COEF else 1 - common.intercept)
+
+
+@part()
+def find_reading(table: Buffers, reading: int) -> tuple[bool, float, Span]:
+    """Whether a reading could be had here, and its number or its array."""
+    common, heading = common_of(table), heading_of(table)
+    if reading == COUNTED:
+        return (
+            True,
+            state_at(common, buffer_at(table, STATES_BUFFER), 0).tally.count,
+            heading.params,
+        )
+    found = reading != SLOPE or common.is_line > 0
+    is_published = (reading <= INTERCEPT) | (reading == COEF) | (reading == PARAMS)
+    if not (is_published and heading.solved == 1):
+        heading = _spare_heading(common)
+        found = found and _read_into_spare(table, reading, object_at(0), object_at(0))
+    number = heading.value
+    if reading == SLOPE and found:
+        number = heading.params[1]
+    elif reading == INTERCEPT:
+        number = heading.params[0] if common.intercept else 0.0
+    return found, number, heading.params + first_shown(common, reading)
 
 
 @driver(holds_gil=True)
 def get_reading(fit: Object, closure: Object) -> Any:
+    """Any of the `GETTERS`, as CPython calls it."""
     table, reading = open_buffers(fit), int_value(tuple_item(closure, 0))
-    if identity(table) and heading_of(table).solved == 1:
-        if reading == _SLOPE and common_of(table).is_line:
-            return new_float(heading_of(table).params[1])
-        if reading == _COEF:
-            coef = _new_coef(fit, common_of(table))
-            if identity(coef) or has_exception():
-                return coef
+    if identity(table):
+        found, number, values = find_reading(table, reading)
+        if found and not is_array_reading(reading):
+            return new_int(int(number)) if reading == COUNTED else new_float(number)
+        if found:
+            common = common_of(table)
+            kind, dtype = object_at(common.array_type), object_at(common.float64_dtype)
+            array = new_array(kind, dtype, len(values))
+            if identity(array):
+                copy(values_of(array), values)
+            return array
     return call_with(tuple_item(closure, 1), fit)
+
+
+@driver(holds_gil=True)
+def interval_method(fit: Object, arguments: Object, count: int, keywords: Object) -> Any:
+    """``fit.interval`` as CPython calls it."""
+    table = open_buffers(fit)
+    if identity(table) and count == 1:
+        common, reading, known = common_of(table), PREDICTION, True
+        level, weight = object_at(common.usual_level), object_at(common.none)
+        for index in range(sequence_length(keywords) if identity(keywords) else 0):
+            name, value = identity(tuple_item(keywords, index)), argument(arguments, 1 + index)
+            if name == common.level_name and type_identity(value) == common.float_type:
+                level = value
+            elif name == common.weight_name:
+                weight = value
+            elif name == common.kind_name and identity(value) == common.confidence_name:
+                reading = CONFIDENCE
+            elif name != common.kind_name or identity(value) != common.prediction_name:
+                known = False
+        series = dict_item(object_at(common.quantile_series), level)
+        x = argument(arguments, 0)
+        if known and identity(series) and _read_into_spare(table, reading, x, weight):
+            found = _spare_heading(common)
+            quantile = series_quantile(values_of(series), found.params[0])
+            if not (math.isnan(quantile) and found.params[0] > 0.0):
+                margin = rounded_product(found.error, quantile)
+                return new_pair(new_float(found.value - margin), new_float(found.value + margin))
+    return _plain_interval(fit, arguments, count, keywords)

@@ -13,13 +13,13 @@ from streamlsq.jit.objects import (
     object_at,
     sequence_length,
     tuple_item,
-    type_identity,
 )
 from streamlsq.jit.pointers import call_at
 from streamlsq.kernels.algebra.forecast import forecast
 from streamlsq.kernels.algebra.solve import publish
 from streamlsq.kernels.calls.gate import heading_of, is_keyed, open_buffers, slot_of
-from streamlsq.kernels.calls.python_values import in_time_units, take_features, take_row
+from streamlsq.kernels.calls.python_values import in_time_units, take_query, take_row
+from streamlsq.kernels.calls.requests import request_at, take_request, take_request_time
 from streamlsq.kernels.state import common_of, state_at
 from streamlsq.kernels.step import open_table, solve_and_assess, step
 
@@ -30,10 +30,17 @@ _plain_update, _plain_predict = forwarder("_plain_update"), forwarder("_plain_pr
 def feed_one(table: Buffers, slot: int, x: Object, y: Object, weight: Object, time: Object) -> int:
     """Learn a row, leaving its forecast error in `work.error`; or return 0, changing nothing.
 
-    With `table` itself as x, the row is the one that Python has written to `work.row`.
+    With `table` itself as x, the row is the one that Python has written to `work.row`. With
+    null as x, y is the address of a request.
     """
     rules, states, work = open_table(table)
-    if identity(x) != identity(table) and not take_row(rules, x, y, weight, time, work.row):
+    if not identity(x):
+        request = request_at(identity(y))
+        if not (
+            take_request(rules, request, work.row) and take_request_time(rules, request, work.row)
+        ):
+            return 0
+    elif identity(x) != identity(table) and not take_row(rules, x, y, weight, time, work.row):
         return 0
     in_time_units(rules, work.row)
     if not rules.timed:  # a ring would keep a time that a batch ignores
@@ -69,20 +76,20 @@ def update_method(fit: Object, arguments: Object, count: int, keywords: Object) 
 
 
 @driver(holds_gil=True)
-def predict_one(table: Buffers, x: Object) -> int:
-    """Leave the value of slot 0's fit at x in `work.value`; or return 0 if x is not plain."""
+def predict_one(table: Buffers, x: Object, request: int) -> int:
+    """Leave slot 0's value at x, or at a request's, in `work.value`; 0 if that is not plain."""
     rules, states, work = open_table(table)
-    state, kind = state_at(rules, states, 0), type_identity(x)
-    if rules.features == 1 and kind in (rules.array_type, rules.list_type, rules.tuple_type):
-        return 0  # that is many rows, albeit one
-    if not take_features(rules, x, work.other_row):
+    state, row = state_at(rules, states, 0), work.other_row
+    if not (
+        take_request(rules, request_at(request), row) if request else take_query(rules, x, row)
+    ):
         return 0
-    in_time_units(rules, work.other_row)
+    in_time_units(rules, row)
     if work.solved != 1:
         solve_and_assess(rules, state, work)
         publish(rules, state.tally, work)
         work.solved = 1
-    work.value = forecast(rules, state.tally, work.coef, work.other_row, work)[0] + work.unready
+    work.value = forecast(rules, state.tally, work.coef, row, work)[0] + work.unready
     return 1
 
 
@@ -92,6 +99,6 @@ def predict_method(fit: Object, arguments: Object, count: int, keywords: Object)
     table = open_buffers(fit)
     if identity(table) and count == 1 and not identity(keywords):
         address = common_of(table).predict_one
-        if address and call_at(address, table, argument(arguments, 0)):
+        if address and call_at(address, table, argument(arguments, 0), 0):
             return new_float(heading_of(table).value)
     return _plain_predict(fit, arguments, count, keywords)

@@ -15,12 +15,15 @@ from streamlsq.jit.objects import (
     dict_item,
     float_value,
     identity,
+    int32_member,
+    int64_member,
     int_value,
     list_item,
     object_at,
     sequence_length,
     tuple_item,
     type_identity,
+    values_of,
 )
 from streamlsq.kernels.batch.loads import rescale, seconds_to_clock
 
@@ -33,7 +36,7 @@ _DAYS_TO_1970 = 719_469  # from the last day of February in the year 0
 
 
 @part()
-def _take_number(rules: Record, value: Object) -> tuple[bool, float]:
+def take_number(rules: Record, value: Object) -> tuple[bool, float]:
     kind = type_identity(value)
     if kind == rules.float_type or kind == rules.float64_type:  # noqa: PLR1714
         return True, float_value(value)
@@ -59,15 +62,18 @@ def _microseconds(stamp: Object) -> int:
 
 @part(inline=False)
 def _nanoseconds(rules: Record, stamp: Object) -> tuple[bool, float, float]:
-    """A naive or UTC datetime, or a datetime64 from seconds to nanoseconds, as two doubles."""
-    kind, ticks, length = type_identity(stamp), 0, 0
+    """A naive or UTC datetime, a datetime64 in seconds or finer, or a `Timestamp`: two doubles."""
+    kind, ticks, length, unit = type_identity(stamp), 0, 0, 0
+    facts = values_of(object_at(rules.stamp_facts))
     if kind == rules.datetime_type:
         if not datetime_byte(stamp, -1) or datetime_zone(stamp) == rules.utc:
             ticks, length = _microseconds(stamp), 1000
-    elif kind == rules.datetime64_type and _SECOND <= datetime64_unit(stamp) <= _NANOSECOND:
-        ticks, length = datetime64_ticks(stamp), 1
-        for _ in range(datetime64_unit(stamp), _NANOSECOND):
-            length *= 1000
+    elif kind == rules.datetime64_type:
+        ticks, unit = datetime64_ticks(stamp), datetime64_unit(stamp)
+    elif kind == int(facts[0]):
+        ticks, unit = int64_member(stamp, int(facts[1])), int32_member(stamp, int(facts[2]))
+    if _SECOND <= unit <= _NANOSECOND:
+        length = (1000 if unit & 1 else 1) * (10**6 if unit < _NANOSECOND - 1 else 1)
     if not (length and -_LATEST < float(ticks) * length < _LATEST):
         return False, 0.0, 0.0
     high = float(ticks * length)
@@ -118,7 +124,7 @@ def take_features(rules: Record, x: Object, row: Record) -> bool:
             plain, row.high[j], row.low[j] = _nanoseconds(rules, item)
             row.time, row.time_low = row.high[j], row.low[j]
         else:
-            plain, row.high[j] = _take_number(rules, item)
+            plain, row.high[j] = take_number(rules, item)
         if not plain:
             return False
     return True
@@ -128,7 +134,7 @@ def take_features(rules: Record, x: Object, row: Record) -> bool:
 def _take_time(rules: Record, time: Object, row: Record) -> bool:
     if identity(time) == rules.none:
         return bool(not rules.timed or (rules.timestamps == 1 and rules.knows_clock > 0))
-    plain, seconds = _take_number(rules, time)
+    plain, seconds = take_number(rules, time)
     if plain:
         row.time, row.time_low = seconds_to_clock(seconds, 0.0)
     else:
@@ -140,7 +146,18 @@ def _take_time(rules: Record, time: Object, row: Record) -> bool:
 def take_row(
     rules: Record, x: Object, y: Object, weight: Object, time: Object, row: Record
 ) -> bool:
-    plain_y, row.high[row.features] = _take_number(rules, y)
-    plain_weight, row.weight = _take_number(rules, weight)
+    plain_y, row.high[row.features] = take_number(rules, y)
+    plain_weight, row.weight = take_number(rules, weight)
     plain = plain_y and plain_weight and take_features(rules, x, row)
     return plain and _take_time(rules, time, row)
+
+
+@part()
+def take_query(rules: Record, x: Object, row: Record) -> bool:
+    """The features of the one row at which a fit is read."""
+    kind = type_identity(x)
+    is_sequence = (
+        (kind == rules.array_type) | (kind == rules.list_type) | (kind == rules.tuple_type)
+    )
+    # With one feature that is many rows, albeit one.
+    return not (rules.features == 1 and is_sequence) and take_features(rules, x, row)
