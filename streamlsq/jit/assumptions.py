@@ -77,6 +77,18 @@ def _reads_tuples() -> bool:
     )
 
 
+def _reads_lists() -> bool:
+    items = [None, 1.5, "three"]
+    # The pointer lies between the length and the capacity, which shows it safe to follow.
+    if not (
+        _field_is(items, offsets.SEQUENCE_LENGTH, "q", len(items))
+        and offsets.LIST_ITEMS == offsets.SEQUENCE_LENGTH + 8 == list.__basicsize__ - 16
+    ):
+        return False
+    start = ctypes.c_size_t.from_address(id(items) + offsets.LIST_ITEMS).value
+    return ctypes.string_at(start, 24) == struct.pack("3P", *map(id, items))
+
+
 def _reads_array(array: np.ndarray) -> bool:
     dtype, start = array.dtype, id(array)
     if not (
@@ -125,6 +137,15 @@ def _finds_lone_slot() -> bool:
     return is_null_when_unset and _field_is(heir, offsets.FIRST_SLOT, "P", id(root))
 
 
+def _reads_reference_counts() -> bool:
+    owners = [np.zeros(1)]
+    address, counts = id(owners[0]) + offsets.REFERENCE_COUNT, []
+    for _ in range(2):
+        counts.append(ctypes.c_int32.from_address(address).value)
+        owners.append(owners[0])
+    return counts == [1, 2]
+
+
 def _reads_weak_references() -> bool:
     target: set[None] = set()
     reference = weakref.ref(target)
@@ -166,8 +187,9 @@ def _examine_objects() -> Findings:
     readable = {
         float: _field_is(0.1, offsets.FLOAT_VALUE, "d", 0.1),
         np.float64: _field_is(np.float64(0.1), offsets.FLOAT_VALUE, "d", 0.1),
-        list: HAS_GIL and _field_is([None] * 3, offsets.SEQUENCE_LENGTH, "q", 3),
+        list: HAS_GIL and _reads_lists(),
         dict: HAS_GIL,
+        np.ndarray: HAS_GIL and _reads_reference_counts(),  # or none is ever reused
         weakref.ref: HAS_GIL and _reads_weak_references(),
         dt.datetime: _reads_datetimes(),
         np.datetime64: _reads_datetime64s(),

@@ -72,6 +72,8 @@ KNOWN_OBJECTS = {
         for word in ("weight", "time", "level", "kind", "prediction", "confidence")
     },
     "quantile_series": QUANTILE_SERIES,
+    "recent_arrays": [None] * 8,
+    "reusable_type": _if_readable(np.ndarray),
     "stamp_facts": _STAMP_FACTS,
     "float_type": _if_readable(float),
     "float64_type": _if_readable(np.float64),
@@ -208,9 +210,13 @@ def sequence_length(builder: Any, sequence: Any) -> Any:
     return load_member(builder, sequence, offsets.SEQUENCE_LENGTH, INT64)
 
 
-@_reader(ObjectType(), types.int64)
-def list_item(builder: Any, sequence: Any, index: Any) -> Any:
-    return call_python(builder, "PyList_GetItem", BYTES, sequence, index)
+@_reader(ObjectType(), types.boolean)
+def items_of(builder: Any, sequence: Any, is_list: Any) -> Any:
+    """A list's or a tuple's items, for `argument`. A list's last only until Python next runs."""
+    items = cgutils.alloca_once_value(builder, builder.gep(sequence, [INT64(offsets.TUPLE_ITEMS)]))
+    with builder.if_then(is_list):
+        builder.store(load_member(builder, sequence, offsets.LIST_ITEMS), items)
+    return builder.load(items)
 
 
 @_reader(ObjectType(), types.int64)
@@ -359,6 +365,34 @@ def new_array(builder: Any, kind: Any, dtype: Any, length: Any) -> Any:
     shape, null = cgutils.alloca_once_value(builder, length), BYTES(None)
     call = (kind, dtype, INT32(1), shape, null, null, INT32(0), null)
     return call_python(builder, NEW_ARRAY_SYMBOL, BYTES, *call)
+
+
+@_reader(types.boolean)
+def is_as_new(builder: Any, array: Any) -> Any:
+    """Whether a 1-D array has one reference and no weak one, and a new array's flags and stride."""
+    found = {
+        1: builder.sext(load_member(builder, array, offsets.REFERENCE_COUNT, INT32), INT64),
+        0: load_member(builder, array, np.ndarray.__weakrefoffset__, INT64),
+        8: load_member(builder, load_member(builder, array, offsets.ARRAY_STRIDES), 0, INT64),
+        np.empty(1).flags.num: builder.sext(
+            load_member(builder, array, offsets.ARRAY_FLAGS, INT32), INT64
+        ),
+    }
+    matches = [builder.icmp_signed("==", value, INT64(wanted)) for wanted, value in found.items()]
+    return functools.reduce(builder.and_, matches)
+
+
+@_reader(ObjectType())
+def new_reference(builder: Any, owner: Any) -> Any:
+    call_python(builder, "Py_IncRef", ir.VoidType(), owner)
+    return owner
+
+
+@_reader(types.none, types.int64, ObjectType())
+def set_list_item(builder: Any, sequence: Any, index: Any, item: Any) -> Any:
+    """It takes over the reference. Freeing the old item may run Python code."""
+    call_python(builder, "PyList_SetItem", INT32, sequence, index, item)
+    return BYTES(None)
 
 
 @_reader(types.none)

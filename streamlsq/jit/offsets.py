@@ -2,8 +2,10 @@
 
 _HEADER = object.__basicsize__
 
+REFERENCE_COUNT = 0  # its lower half, where there is a GIL
 TYPE = _HEADER - 8
 FLOAT_VALUE = SEQUENCE_LENGTH = FIRST_SLOT = WEAK_TARGET = _HEADER
+LIST_ITEMS = _HEADER + 8  # a pointer to them
 TUPLE_ITEMS = tuple.__basicsize__
 
 ARRAY_DATA, ARRAY_NDIM, ARRAY_SHAPE, ARRAY_STRIDES = (_HEADER + 8 * i for i in range(4))

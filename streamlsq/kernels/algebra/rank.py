@@ -7,11 +7,23 @@ Under decay the second factor must pass too. A term's pivot there, over its pivo
 is the decay d of the rows in which it last varied.
 """
 
+from typing import TypeAlias
+
+from streamlsq.jit.choice import at_any_width
 from streamlsq.jit.compiler import part
 from streamlsq.jit.lanes import Mask, Real, anywhere, larger, where
 from streamlsq.jit.memory import Record, Span
 from streamlsq.kernels.algebra.arithmetic import copy, fill, inner
-from streamlsq.kernels.algebra.factor import explained_ss, load_upper_row, rotate, upper_row
+from streamlsq.kernels.algebra.factor import (
+    explained_ss,
+    four_rows,
+    fours,
+    load_upper_row,
+    rotate,
+    upper_row,
+)
+
+Verdict: TypeAlias = tuple[Mask, Mask]
 
 ROUNDING = (16 * 2.0**-52) ** 2
 LEAST_SQUARES = 1e-305  # a smaller sum of squares has lost digits to underflow
@@ -65,28 +77,76 @@ def _settled_noise_per_square(tally: Record) -> Real:
     return noise_per_square(tally) * (1.0 + stalled)
 
 
+@part()
+def _judge(pivot: Real, carried: Real, per_square: Real, so_far: Verdict) -> tuple[Real, Verdict]:
+    """The noise that a term passes on, and the verdict with this term in it."""
+    bound = carried + per_square * pivot
+    fails = so_far[0] | (pivot <= larger(bound * (1.0 / _LIFT), LEAST_SQUARES))
+    near = so_far[1] | (pivot <= larger(bound * (_NEAR / _LIFT), _NEAR_LEAST_PIVOT))
+    return bound + per_square * pivot, (fails, near)
+
+
+@part()
+def _passed_on(carried: Real, entry: Real, noise: Real) -> Real:
+    return carried + entry * noise * entry
+
+
+@part()
+def _screen_in_fours(factor: Record, carried: Span, per_square: float, verdict: Verdict) -> Verdict:
+    pivots, last = factor.pivots, factor.terms
+    for j in range(last & 3):
+        noise, verdict = _judge(pivots[j], carried[j], per_square, verdict)
+        row, rest, odd = upper_row(factor, j), carried + (j + 1), (last & 3) - 1 - j
+        for i in range(odd):
+            rest[i] = _passed_on(rest[i], row[i], noise)
+        rows, rests = fours(row, odd), fours(rest, odd)
+        for i in range(last >> 2):
+            rests[i] = _passed_on(rests[i], rows[i], noise)
+    j = last & 3
+    while j < last:
+        (r0, r1, r2, r3), own = four_rows(factor, j), carried + j
+        n0, verdict = _judge(pivots[j], own[0], per_square, verdict)
+        own[1] = c1 = _passed_on(own[1], r0[0], n0)
+        n1, verdict = _judge(pivots[j + 1], c1, per_square, verdict)
+        own[2] = c2 = _passed_on(_passed_on(own[2], r0[1], n0), r1[0], n1)
+        n2, verdict = _judge(pivots[j + 2], c2, per_square, verdict)
+        own[3] = c3 = _passed_on(_passed_on(_passed_on(own[3], r0[2], n0), r1[1], n1), r2[0], n2)
+        n3, verdict = _judge(pivots[j + 3], c3, per_square, verdict)
+        v0, v1, v2, v3, rests = (
+            fours(r0, 3),
+            fours(r1, 2),
+            fours(r2, 1),
+            fours(r3, 0),
+            fours(own, 4),
+        )
+        j += 4
+        for i in range((last - j) >> 2):
+            half = _passed_on(_passed_on(rests[i], v0[i], n0), v1[i], n1)
+            rests[i] = _passed_on(_passed_on(half, v2[i], n2), v3[i], n3)
+    return verdict
+
+
+@at_any_width(_screen_in_fours)
+@part()
+def _screen_terms(factor: Record, carried: Span, per_square: Real, verdict: Verdict) -> Verdict:
+    for j in range(factor.terms):
+        noise, verdict = _judge(factor.pivots[j], carried[j], per_square, verdict)
+        row, rest = upper_row(factor, j), carried + (j + 1)
+        for i in range(factor.terms - 1 - j):
+            rest[i] = _passed_on(rest[i], row[i], noise)
+    return verdict
+
+
 @part(loops="vectorised")
-def screen(
-    rules: Record, tally: Record, factor: Record, per_square: Real, work: Record
-) -> tuple[Mask, Mask]:
+def screen(rules: Record, tally: Record, factor: Record, per_square: Real, work: Record) -> Verdict:
     """Whether any term might fail the test, and whether any comes near that. O(m²).
 
     It uses eⱼ = aⱼ + ΣUᵢⱼ²eᵢ in place of the sum over v, which alone would drop good columns.
     """
-    carried = work.carried
-    fails = near = factor.weight < LEAST_SQUARES
+    carried, weightless = work.carried, factor.weight < LEAST_SQUARES
     for j in range(factor.terms):
         carried[j] = _level_noise(rules, tally, factor, j)
-    for j in range(factor.terms):
-        pivot = factor.pivots[j]
-        bound = carried[j] + per_square * pivot
-        fails |= pivot <= larger(bound * (1.0 / _LIFT), LEAST_SQUARES)
-        near |= pivot <= larger(bound * (_NEAR / _LIFT), _NEAR_LEAST_PIVOT)
-        bound += per_square * pivot
-        row, rest = upper_row(factor, j), carried + (j + 1)
-        for i in range(factor.terms - 1 - j):
-            rest[i] += row[i] * bound * row[i]
-    return fails, near
+    return _screen_terms(factor, carried, per_square, (weightless, weightless))
 
 
 @part(inline=False)

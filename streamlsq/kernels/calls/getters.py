@@ -11,18 +11,25 @@ from streamlsq.jit.objects import (
     Buffers,
     Object,
     argument,
+    array_dimensions,
+    array_dtype,
+    array_length,
     buffer_at,
     call_with,
     dict_item,
     forwarder,
     identity,
     int_value,
+    is_as_new,
+    items_of,
     new_array,
     new_float,
     new_int,
     new_pair,
+    new_reference,
     object_at,
     sequence_length,
+    set_list_item,
     tuple_item,
     type_identity,
     values_of,
@@ -143,6 +150,34 @@ def find_reading(table: Buffers, reading: int) -> tuple[bool, float, Span]:
     return found, number, heading.params + first_shown(common, reading)
 
 
+@part()
+def _as_array(common: Record, values: Span, place: int) -> Any:
+    """A copy, or null after an exception.
+
+    Making and freeing an array takes longer than an update. So the last two are kept from
+    `place` on, and one that nobody else refers to any more serves again, as `zip`'s tuple does.
+    """
+    recent = object_at(common.recent_arrays)
+    for index in range(place, place + 2):
+        array = argument(items_of(recent, True), index)
+        if (
+            type_identity(array) == common.reusable_type
+            and array_dimensions(array) == 1
+            and is_as_new(array)
+            and array_dtype(array) == common.float64_dtype
+            and array_length(array) == len(values)
+        ):
+            copy(values_of(array), values)
+            return new_reference(array)
+    array = new_array(object_at(common.array_type), object_at(common.float64_dtype), len(values))
+    if identity(array):
+        copy(values_of(array), values)
+        newer = new_reference(argument(items_of(recent, True), place + 1))
+        set_list_item(recent, place + 1, new_reference(array))
+        set_list_item(recent, place, newer)
+    return array
+
+
 @driver(holds_gil=True)
 def get_reading(fit: Object, closure: Object) -> Any:
     """Any of the `GETTERS`, as CPython calls it."""
@@ -152,12 +187,7 @@ def get_reading(fit: Object, closure: Object) -> Any:
         if found and not is_array_reading(reading):
             return new_int(int(number)) if reading == COUNTED else new_float(number)
         if found:
-            common = common_of(table)
-            kind, dtype = object_at(common.array_type), object_at(common.float64_dtype)
-            array = new_array(kind, dtype, len(values))
-            if identity(array):
-                copy(values_of(array), values)
-            return array
+            return _as_array(common_of(table), values, 2 * (reading - COEF))
     return call_with(tuple_item(closure, 1), fit)
 
 

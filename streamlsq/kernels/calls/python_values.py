@@ -4,6 +4,7 @@ from streamlsq.jit.compiler import part
 from streamlsq.jit.memory import Record
 from streamlsq.jit.objects import (
     Object,
+    argument,
     array_dimensions,
     array_dtype,
     array_item,
@@ -18,13 +19,14 @@ from streamlsq.jit.objects import (
     int32_member,
     int64_member,
     int_value,
-    list_item,
+    items_of,
     object_at,
     sequence_length,
     tuple_item,
     type_identity,
     values_of,
 )
+from streamlsq.kernels.algebra.arithmetic import fill
 from streamlsq.kernels.batch.loads import rescale, seconds_to_clock
 
 # A larger int marks its column as free of rounding, which is Python's to record.
@@ -106,16 +108,20 @@ def take_features(rules: Record, x: Object, row: Record) -> bool:
     kind, features = type_identity(x), row.features
     if not rules.knows_kinds:
         return False
-    for j in range(features + 1):
-        row.low[j] = 0.0
+    fill(row.low, 0.0)
     if kind == rules.array_type:
         return _take_array(rules, x, row)
     is_list, is_named = kind == rules.list_type, kind == rules.dict_type and rules.names > 0
     is_sequence = is_list or kind == rules.tuple_type
     if not is_named and (sequence_length(x) if is_sequence else 1) != features:
         return False
-    for j in range(features):
-        item = (list_item(x, j) if is_list else tuple_item(x, j)) if is_sequence else x
+    items, floats = items_of(x, is_list), 0
+    while is_sequence and not rules.timestamps and floats < features:  # the usual case, in brief
+        if type_identity(argument(items, floats)) != rules.float_type:
+            break
+        row.high[floats], floats = float_value(argument(items, floats)), floats + 1
+    for j in range(floats, features):
+        item = argument(items, j) if is_sequence else x
         if is_named:
             item = dict_item(x, tuple_item(object_at(rules.names), j))
             if not identity(item):
