@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 
 from streamlsq.jit.compiler import builtin
 from streamlsq.jit.lanes import DOUBLE, INT64
 from streamlsq.jit.layout import Layout
-from streamlsq.jit.memory import Record, RecordType, SpanType, make_view
+from streamlsq.jit.memory import Record, RecordType, Span, SpanType, check_bounds, make_view
 from streamlsq.jit.spec import Spec
 
 
@@ -50,3 +50,18 @@ builtin(
         builder, builder.inttoptr(args[0], DOUBLE.as_pointer()), args[1]
     ),
 )
+
+
+def copy_bytes(target: Span, source: Span) -> None:
+    """`copy` for spans that do not overlap. At a constant length it is a few moves."""
+    raise TypeError("only kernels can call this")
+
+
+def _copy_span(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    (target, length), (source, available) = (cgutils.unpack_tuple(builder, s, 2) for s in args)
+    check_bounds(builder, length, builder.add(available, INT64(1)))
+    cgutils.raw_memcpy(builder, target, source, length, 8 * signature.args[0].lanes)
+    return context.get_dummy_value()
+
+
+builtin(copy_bytes, types.none, _copy_span)

@@ -6,6 +6,7 @@ from streamlsq.jit.compiler import part
 from streamlsq.jit.lanes import log
 from streamlsq.jit.memory import Record, Span
 from streamlsq.jit.objects import Buffers, buffer_at
+from streamlsq.jit.pointers import copy_bytes
 from streamlsq.kernels.algebra.arithmetic import copy
 from streamlsq.kernels.algebra.inference import assess
 from streamlsq.kernels.algebra.solve import solve
@@ -63,7 +64,7 @@ def _note(rules: Record, state: Record, row: Record, given_weight: float, work: 
         memo.position, memo.clock, memo.clock_low = state.position, state.clock, state.clock_low
         copy(work.memo_row.values, row.values)
         work.memo_row.weight = given_weight
-        copy(memo.tally.values, state.tally.values)
+        copy_bytes(memo.tally.values, state.tally.values)
 
 
 @part(inline=False)

@@ -8,6 +8,7 @@ from streamlsq.jit.lanes import Mask, Real, anywhere, magnitude, where
 from streamlsq.jit.memory import Record, Span, in_lanes
 from streamlsq.kernels.algebra.arithmetic import inner, split_sum
 
+Point: TypeAlias = tuple[Span, Span, Span, Span, Span]  # the means, a row, and its deviations
 Gone: TypeAlias = tuple[float, float]
 
 _SMALL_GAIN = 0.5
@@ -33,7 +34,7 @@ def four_rows(factor: Record, j: int) -> tuple[Span, Span, Span, Span]:
 def fours(span: Span, skip: int) -> Span:
     """A span from `skip` on, as vectors.
 
-    Columns are always taken in fours that end at the last term. A vector is then loaded just as
+    Point are always taken in fours that end at the last term. A vector is then loaded just as
     it was stored, whereas one that straddles two stores has to wait for both.
     """
     vectors: Span = in_lanes(span + skip, 4)
@@ -133,7 +134,10 @@ def _rotate_in_fours(factor: Record, z: Span, weight: float, first: int) -> None
             rests[i] = _absorb(v3, i, _absorb(v2, i, left, e2, s2), e3, s3)
         y = _absorb(r1, later + 2, _absorb(r0, later + 3, z[last], e0, s0), e1, s1)
         z[last] = _absorb(r3, later, _absorb(r2, later + 1, y, e2, s2), e3, s3)
-    _rotate_by_rows(factor, z, weight * gone[1], j)
+    if j < last:
+        _rotate_by_rows(factor, z, weight * gone[1], j)
+    else:
+        pivots[last] += weight * gone[1] * z[last] * z[last]
 
 
 @at_any_width(_rotate_in_fours)
@@ -147,33 +151,56 @@ def rotate(factor: Record, z: Span, weight: Real, first: int) -> None:
 
 
 @part()
-def _move_means(
-    factor: Record, high: Span, low: Span, step: Real, present: Mask, outweighs: Mask, z: Span
-) -> None:
-    mean_high, mean_low = factor.high, factor.low
+def _move_mean(spans: Point, j: int, step: Real, present: Mask, outweighs: Mask) -> None:
+    mean_high, mean_low, high, low, z = spans
+    deviation = where(present, (high[j] - mean_high[j]) + (low[j] - mean_low[j]), 0.0)
+    z[j] = deviation
+    mean_high[j], mean_low[j] = split_sum(
+        where(outweighs, high[j], mean_high[j]),
+        where(outweighs, low[j], mean_low[j]) + step * deviation,
+    )
+
+
+@part()
+def _nudge_means_in_fours(factor: Record, spans: Point, step: float) -> None:
+    odd, (mean_high, mean_low, high, low, z) = factor.terms & 3, spans
+    for j in range(odd):
+        _move_mean(spans, j, step, True, False)
+    vectors = (
+        fours(mean_high, odd),
+        fours(mean_low, odd),
+        fours(high, odd),
+        fours(low, odd),
+        fours(z, odd),
+    )
+    for j in range(factor.terms >> 2):
+        _move_mean(vectors, j, step, True, False)
+    _move_mean(spans, factor.terms, step, True, False)
+
+
+@at_any_width(_nudge_means_in_fours)
+@part()
+def _nudge_means(factor: Record, spans: Point, step: Real) -> None:
+    """For a row that is present and the lighter side, where the choices compile away."""
     for j in range(factor.m):
-        deviation = where(present, (high[j] - mean_high[j]) + (low[j] - mean_low[j]), 0.0)
-        z[j] = deviation
-        mean_high[j], mean_low[j] = split_sum(
-            where(outweighs, high[j], mean_high[j]),
-            where(outweighs, low[j], mean_low[j]) + step * deviation,
-        )
+        _move_mean(spans, j, step, True, False)
 
 
 @part()
 def add_point(factor: Record, high: Span, low: Span, weight: Real, z: Span) -> None:
     """Add the row high + low, which may hold NaN if its weight is 0. O(m²)."""
-    old = factor.weight
+    old, spans = factor.weight, (factor.high, factor.low, high, low, z)
     total = old + weight
     share = weight / total
     if not anywhere(~((magnitude(share) <= 0.5) & (weight != 0.0))):
-        _move_means(factor, high, low, share, True, False, z)  # its choices compile away
+        _nudge_means(factor, spans, share)
     else:
         # The new mean is a step from the heavier side, so a first row sets it exactly.
         outweighs = weight > old
         share = where(total > 0.0, share, 0.0)
         step = where(outweighs, -old / total, share)
-        _move_means(factor, high, low, step, weight != 0.0, outweighs, z)
+        for j in range(factor.m):
+            _move_mean(spans, j, step, weight != 0.0, outweighs)
     factor.weight = total
     rotate(factor, z, old * share, 0)
 

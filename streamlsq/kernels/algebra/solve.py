@@ -122,6 +122,11 @@ def solve(rules: Record, state: Record, work: Record) -> None:
 
 
 @part()
+def _as_shown(coefficient: Real, kept: Real, unready: Real) -> Real:
+    return where(kept > 0.0, coefficient + unready, NAN)
+
+
+@part()
 def publish(rules: Record, tally: Record, work: Record) -> None:
     """Set `work.params`: the solution as users see it, NaN where it is unidentified."""
     factor, coef, params, unready = tally.factor, work.coef, work.params, work.unready
@@ -132,9 +137,9 @@ def publish(rules: Record, tally: Record, work: Record) -> None:
         else:
             high = fma(-coef[j], factor.high[j], high)
         low -= coef[j] * factor.low[j]
-        params[j + 1] = coef[j]
+        params[j + 1] = coef[j] if tally.polynomial else _as_shown(coef[j], work.kept[j], unready)
     params[0] = high
     to_powers_of_x(tally, params)
     params[0] = unready + (params[0] + low if rules.intercept else work.zero)
-    for j in range(tally.terms):
-        params[j + 1] = where(work.kept[j] > 0.0, params[j + 1] + unready, NAN)
+    for j in range(tally.terms if tally.polynomial else 0):
+        params[j + 1] = _as_shown(params[j + 1], work.kept[j], unready)
