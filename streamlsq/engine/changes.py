@@ -35,8 +35,7 @@ class Fed(NamedTuple):
 
 def feed_row(store: Store, key: Key | None, x: Any, y: Any, weight: Any, time: Any) -> float:
     """Feed one row, and return its forecast error."""
-    for value in (x, time):
-        learn_stamp_type(value)
+    learn_stamp_type()
 
     def edit(table: Table) -> float:
         plan, slot = table.plan, 0 if key is None else store.directory.slots.get(key)

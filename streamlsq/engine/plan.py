@@ -13,6 +13,7 @@ from streamlsq.jit.compiler import Driver
 from streamlsq.jit.layout import INTEGER, Shape
 from streamlsq.jit.objects import KNOWN_OBJECTS
 from streamlsq.jit.spec import WIDEST_CONSTANT, Spec
+from streamlsq.kernels.calls.getters import spare_size
 from streamlsq.kernels.stages.abilities import abilities_of
 from streamlsq.kernels.stages.diagnostics import WAITING_ROWS
 from streamlsq.kernels.state import ROW, RULES, STATE, TALLY, WORK
@@ -69,7 +70,7 @@ class Plan:
             self.x_limit **= 1 / options.degree
         self.rules = np.zeros(RULES.size(shape))
         self._linked: set[str] = set()
-        self.spare_work = np.empty(self.work_size)
+        self.spare_work = np.empty(spare_size(shape))
         for name, value in self._rules().items():
             self.set_rule(self.rules, name, value)
 

@@ -75,7 +75,7 @@ def read_single(table: Table, reading: int, x: Any = None, weight: Any = None) -
     """One reading of slot 0, in one step. Compiled calls can then have it without Python."""
     plan, at = table.plan, table.plan.work
     plan.link("read_one", read_one, plan.inference_spec)
-    spare = np.empty(plan.work_size)
+    spare = np.empty_like(plan.spare_work)
     if not read_one[plan.inference_spec](table.buffers, spare, reading, x, weight):
         return None
     shown = spare[at["params"]][int(reading == STDERR and not plan.options.fit_intercept) :]

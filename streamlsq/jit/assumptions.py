@@ -157,7 +157,7 @@ def _reads_weak_references() -> bool:
 def stamp_offsets(kind: Any) -> tuple[int, int] | None:
     """Where pandas' `Timestamp` keeps its ticks since 1970 UTC, and NumPy's code for their unit."""
     ticks, zone = 1_799_076_465, dt.timezone(dt.timedelta(hours=3))
-    naive = {code: kind(np.datetime64(ticks, unit)) for unit, code in _UNIT_CODES.items()}
+    naive = {code: kind(np.array(ticks, f"M8[{unit}]")[()]) for unit, code in _UNIT_CODES.items()}
     zoned = {code: stamp.tz_localize(dt.UTC).tz_convert(zone) for code, stamp in naive.items()}
     probes = [*naive.items(), *zoned.items()]
     places = range(dt.datetime.__basicsize__, kind.__basicsize__, 4)

@@ -55,7 +55,7 @@ PENDING_ERRORS: dict[int, BaseException] = {}  # by thread, why its latest reque
 class PendingError(Exception):
     """Stands for a failed request's error, as compiled code can raise only a fixed class."""
 
-    def __new__(cls) -> NoReturn:
+    def __init__(self) -> None:
         raise PENDING_ERRORS.pop(threading.get_ident(), UnboundLocalError("a fit was never set"))
 
 

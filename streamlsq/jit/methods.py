@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from types import GetSetDescriptorType, MethodDescriptorType
 from typing import Any, TypeVar
 
+import numpy as np
+
 from streamlsq.jit.compiler import Driver
 from streamlsq.jit.spec import Spec
 from streamlsq.threads import HAS_GIL
@@ -78,7 +80,10 @@ class _PropertyStandIn(_StandIn):
     number = 0
 
     def _definition(self, address: int) -> ctypes.Structure:
-        doc, closure = inspect.getdoc(self._plain) or "", (self.number, self._plain.fget)
+        doc, closure = (
+            inspect.getdoc(self._plain) or "",
+            (np.full(1, float(self.number)), self._plain.fget),
+        )
         return _PropertyDefinition(self._name.encode(), address, None, doc.encode(), closure)
 
     def __set__(self, instance: object, value: object) -> None:
@@ -97,8 +102,8 @@ def with_compiled_calls(
     """Put drivers before those of these methods and properties that a class has.
 
     A method's driver falls back on ``_plain_<name>``. `getter` serves every property: it gets
-    a tuple of the property's place in `properties` and its plain function. Such drivers rely
-    on the GIL to keep other threads out, so without one the class stays as it is.
+    a tuple of the property's place in `properties`, in an array, and its plain function. Such
+    drivers rely on the GIL to keep other threads out, so without one the class stays as it is.
     """
 
     def decorate(owner: Class) -> Class:

@@ -42,14 +42,14 @@ def _if_readable(kind: type) -> object:
     return _NO_TYPE if kind in FINDINGS.unreadable else kind
 
 
-# The address of pandas' `Timestamp` and its `stamp_offsets`, once `learn_stamp_type` has met one.
+# The address of pandas' `Timestamp` and its `stamp_offsets`, once `learn_stamp_type` has run.
 _STAMP_FACTS = np.zeros(3)
 
 
-def learn_stamp_type(value: object) -> None:
-    """Let kernels read pandas' timestamps from now on, if this is one."""
-    kind = type(value)
-    if kind is getattr(sys.modules.get("pandas"), "Timestamp", None):
+def learn_stamp_type() -> None:
+    """Let kernels read pandas' timestamps from now on, if the program has imported it."""
+    kind: Any = getattr(sys.modules.get("pandas"), "Timestamp", None)
+    if dt.datetime in getattr(kind, "__mro__", ()):
         _examine_stamps(kind)
 
 

@@ -58,10 +58,10 @@ def _may_be_one_row(table: Table, x: Any) -> bool:
 
 def interval_of(table: Table, x: Any, level: float, kind: str, weight: Any) -> tuple[Any, Any]:
     level, reading = checked_level(level), _KINDS[checked_choice("kind", kind, tuple(_KINDS))]
-    learn_stamp_type(x)
+    learn_stamp_type()
     if _may_be_one_row(table, x) and (found := read_single(table, reading, x, weight)):
-        margin = found.error * float(quantiles(level, found.params[:1])[0])
-        return found.value - margin, found.value + margin
+        half = found.error * float(quantiles(level, found.params[:1])[0])
+        return found.value - half, found.value + half
     table, batch, is_one = query(table, x)
     expected = expectations(
         table, batch._replace(weights=_weights(table, kind, weight, batch.rows))

@@ -34,7 +34,7 @@ def quantile(level: float, dof: Any) -> Any:
 
 
 @functools.cache
-def _interpolation() -> tuple[Floats, Floats, Floats]:
+def _interpolation() -> tuple[Floats, Any, Floats]:
     """Chebyshev's nodes, the map from values there to his series, and that from it to powers."""
     chebyshev = np.polynomial.chebyshev
     nodes, to_powers = chebyshev.chebpts1(PIECE_SIZE), np.zeros((PIECE_SIZE, PIECE_SIZE))

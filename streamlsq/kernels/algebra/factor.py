@@ -234,12 +234,18 @@ def scale_weights(factor: Record, scale: Real) -> None:
 
 
 @part(loops="vectorised")
-def whiten(factor: Record, z: Span, columns: int) -> None:
-    """Replace the first `columns` entries of z by U⁻ᵀz."""
-    for j in range(columns - 1):
+def whiten_from(factor: Record, z: Span, first: int, columns: int) -> None:
+    """`whiten`, for a z that is 0 before column `first`."""
+    for j in range(first, columns - 1):
         row, rest, entry = upper_row(factor, j), z + (j + 1), z[j]
         for i in range(columns - 1 - j):
             rest[i] -= entry * row[i]
+
+
+@part()
+def whiten(factor: Record, z: Span, columns: int) -> None:
+    """Replace the first `columns` entries of z by U⁻ᵀz."""
+    whiten_from(factor, z, 0, columns)
 
 
 @part(loops="vectorised")

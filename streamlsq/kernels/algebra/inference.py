@@ -4,23 +4,33 @@ With A = Σdw·zzᵀ and B = Σd²w·zzᵀ: σ² = rss / (Σd - tr A⁻¹B), and
 covariance σ²A⁻¹BA⁻¹. Without decay B is A.
 """
 
+from streamlsq.jit.choice import at_any_width
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import Mask, Real, anywhere, magnitude, sqrt, where
-from streamlsq.jit.memory import Record, Span
+from streamlsq.jit.lanes import Mask, Real, anywhere, lane_numbers, magnitude, sqrt, where
+from streamlsq.jit.memory import Record, Span, in_lanes
 from streamlsq.kernels.algebra.arithmetic import NAN, copy, fill, inner
-from streamlsq.kernels.algebra.factor import explained_ss, load_upper_row, upper_row, whiten
+from streamlsq.kernels.algebra.factor import (
+    explained_ss,
+    fours,
+    load_upper_row,
+    upper_row,
+    whiten_from,
+)
 from streamlsq.kernels.algebra.rank import LEAST_SQUARES, underflows
+
+_LANES = 8
+ERRORS_ROOM = 2 * _LANES
 
 _LARGEST = 1e308
 _FADED = 1e-290  # under decay, a smaller mean is what is left of a y that has long been 0
 
 
 @part(inline=False)
-def _leverage(work: Record, z: Span) -> Real:
-    """zᵀA⁻¹z for centred terms. z becomes D⁻¹U⁻ᵀz."""
-    whiten(work.factor, z, work.terms)
-    total = work.zero
-    for j in range(work.terms):
+def _leverage(work: Record, z: Span, first: int, zero: Real) -> Real:
+    """zᵀA⁻¹z for centred terms, z being 0 before column `first`. z becomes D⁻¹U⁻ᵀz."""
+    whiten_from(work.factor, z, first, work.terms)
+    total = zero
+    for j in range(first, work.terms):
         scaled = z[j] * work.inverse[j]
         total += scaled * z[j]
         z[j] = scaled
@@ -33,6 +43,37 @@ def _mean_gap(tally: Record, work: Record, j: int) -> Real:
     return (second.high[j] - factor.high[j]) + (second.low[j] - factor.low[j])
 
 
+@part()
+def _trace_in_lanes(tally: Record, work: Record) -> float:
+    """Four rows of B's factor at a time, one in each lane."""
+    second, terms, z, total = tally.second, tally.terms, fours(work.spare.values, 0), 0.0
+    z[0] = 0.0
+    zero, entries = z[0], work.spare.values
+    for first in range(0, terms, 4):
+        for j in range(first, terms):
+            z[j] = zero
+        for lane in range(min(4, terms - first)):
+            i, row = first + lane, upper_row(second, first + lane)
+            entries[4 * i + lane] = 1.0
+            for j in range(i + 1, terms):
+                entries[4 * j + lane] = row[j - i - 1]
+        z[0] = _leverage(work, z, first, zero)
+        for lane in range(min(4, terms - first)):
+            total += second.pivots[first + lane] * entries[lane]
+    return total
+
+
+@at_any_width(_trace_in_lanes)
+@part()
+def _centred_trace(tally: Record, work: Record) -> Real:
+    """tr A⁻¹B, without the means."""
+    total = work.zero
+    for i in range(tally.terms):
+        load_upper_row(tally.second, i, work.z)
+        total += tally.second.pivots[i] * _leverage(work, work.z, i, work.zero)
+    return total
+
+
 def _rows_less_rank(tally: Record, work: Record) -> tuple[Real, Real]:
     return tally.count - work.rank, tally.count - work.rank
 
@@ -43,11 +84,8 @@ def _degrees_of_freedom(tally: Record, work: Record) -> tuple[Real, Real]:
     second, z = tally.second, work.z
     for j in range(tally.terms):
         z[j] = _mean_gap(tally, work, j)
-    trace = second.weight * (work.inverse[tally.terms] + _leverage(work, z))
-    for i in range(tally.terms):
-        load_upper_row(second, i, z)
-        trace += second.pivots[i] * _leverage(work, z)
-    room = tally.mass - trace
+    trace = second.weight * (work.inverse[tally.terms] + _leverage(work, z, 0, work.zero))
+    room = tally.mass - (trace + _centred_trace(tally, work))
     # Where the newest few rows carry all the weight, the difference is mere rounding.
     room = where((tally.count > work.rank) & (room > 1e-9 * tally.mass), room, 0.0)
     return room, tally.mass * tally.mass / tally.square_mass - work.rank
@@ -108,14 +146,34 @@ def r_squared(work: Record) -> Real:
 
 
 @part(when=lambda spec: spec.decays)
-def _carry_through_decay(tally: Record, work: Record) -> None:
+def _carry_through_decay(tally: Record, root: Span, v: Span, zero: Real, work: Record) -> None:
     """Turn the coordinates of A⁻¹f along A's factor into those along B's."""
-    terms, second, root, v = tally.terms, tally.second, work.root, work.v
+    terms, second, level = tally.terms, tally.second, root[tally.terms]
     for j in range(terms - 1, -1, -1):
-        v[j] = root[j] - inner(upper_row(work.factor, j), v + (j + 1), terms - 1 - j, work.zero)
-    for j in range(terms):
-        root[j] = v[j] + inner(upper_row(second, j), v + (j + 1), terms - 1 - j, work.zero)
-        root[terms] += _mean_gap(tally, work, j) * v[j]
+        own, other, later = upper_row(work.factor, j), upper_row(second, j), v + (j + 1)
+        along_own = along_other = zero
+        for i in range(terms - 2 - j, -1, -1):
+            along_own += own[i] * later[i]
+            along_other += other[i] * later[i]
+        v[j] = entry = root[j] - along_own
+        root[j] = entry + along_other
+        level += _mean_gap(tally, work, j) * entry
+    root[terms] = level
+
+
+@part(inline=False)
+def _variance_along(
+    tally: Record, level: float, spans: tuple[Span, Span], first: int, zero: Real, work: Record
+) -> Real:
+    """Turn a functional, 0 before column `first`, into its root. The second span is spare."""
+    last, (root, v) = tally.terms, spans
+    _leverage(work, root, first, zero)
+    root[last] = level * work.inverse[last]
+    _carry_through_decay(tally, root, v, zero, work)
+    weighted, total = tally.second if tally.decays else work.factor, zero
+    for j in range(0 if tally.decays else first, last):
+        total += weighted.pivots[j] * root[j] * root[j]
+    return total + weighted.weight * root[last] * root[last]
 
 
 @part(inline=False)
@@ -124,17 +182,11 @@ def unit_variance(rules: Record, tally: Record, level: float, work: Record) -> R
 
     It is Σ scalesᵢ·rootᵢ², and those stay in `work`: two roots give a covariance.
     """
-    last, root, scales = tally.terms, work.root, work.scales
-    copy(root, work.functional)
-    _leverage(work, root)
-    root[last] = level * work.inverse[last]
-    _carry_through_decay(tally, work)
     weighted = tally.second if tally.decays else work.factor
-    copy(scales, weighted.pivots)
-    scales[last] = weighted.weight
-    total = work.zero
-    for j in range(tally.m):
-        total += scales[j] * root[j] * root[j]
+    copy(work.root, work.functional)
+    copy(work.scales, weighted.pivots)
+    work.scales[tally.terms] = weighted.weight
+    total = _variance_along(tally, level, (work.root, work.v), 0, work.zero, work)
     return total + (NAN if rules.ridge else 0.0)
 
 
@@ -168,10 +220,26 @@ def standard_error(rules: Record, tally: Record, i: int, work: Record) -> Real:
     return error if i == 0 else where(work.kept[i - 1] > 0.0, error, NAN)
 
 
-@part()
-def standard_errors(rules: Record, tally: Record, errors: Span, work: Record) -> None:
+def _errors_one_by_one(
+    rules: Record, tally: Record, errors: Span, room: Span, work: Record
+) -> None:
     for i in range(tally.m):
         errors[i] = standard_error(rules, tally, i, work)
+
+
+@part(when=lambda spec: not (spec.width or spec.polynomial), otherwise=_errors_one_by_one)
+def standard_errors(rules: Record, tally: Record, errors: Span, room: Span, work: Record) -> None:
+    """Every `standard_error`, a coefficient in each lane. `room` holds `ERRORS_ROOM`·m floats."""
+    root, m = in_lanes(room, _LANES), tally.m
+    errors[0], root[0] = standard_error(rules, tally, 0, work), 0.0
+    zero = root[0]
+    for first in range(0, m - 1, _LANES):
+        for j in range(m):
+            root[j] = where(lane_numbers(zero) == float(j - first), 1.0, zero)
+        unit = _variance_along(tally, 0.0, (root, root + m), first, zero, work)
+        root[0] = _scaled_deviation(work, unit + (NAN if rules.ridge else 0.0))
+        for j in range(first, min(first + _LANES, m - 1)):
+            errors[j + 1] = where(work.kept[j] > 0.0, room[j - first], NAN)
 
 
 def _not_wanted(rules: Record, tally: Record, weight: Real, work: Record) -> Real:

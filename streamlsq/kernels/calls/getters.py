@@ -6,6 +6,7 @@ from typing import Any
 from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.convention import FIRST_READING, OPERATIONS
 from streamlsq.jit.lanes import rounded_product, sqrt
+from streamlsq.jit.layout import Shape
 from streamlsq.jit.memory import Record, Span
 from streamlsq.jit.objects import (
     Buffers,
@@ -19,7 +20,6 @@ from streamlsq.jit.objects import (
     dict_item,
     forwarder,
     identity,
-    int_value,
     is_as_new,
     items_of,
     new_array,
@@ -37,12 +37,17 @@ from streamlsq.jit.objects import (
 from streamlsq.jit.pointers import call_at
 from streamlsq.kernels.algebra.arithmetic import NAN, copy
 from streamlsq.kernels.algebra.forecast import forecast
-from streamlsq.kernels.algebra.inference import forecast_deviation, r_squared, standard_errors
+from streamlsq.kernels.algebra.inference import (
+    ERRORS_ROOM,
+    forecast_deviation,
+    r_squared,
+    standard_errors,
+)
 from streamlsq.kernels.algebra.solve import publish
 from streamlsq.kernels.algebra.student_t import normal_score, series_quantile
 from streamlsq.kernels.calls.gate import heading_of, open_buffers
 from streamlsq.kernels.calls.python_values import in_time_units, take_number, take_query
-from streamlsq.kernels.state import STATES_BUFFER, common_of, heading_at, state_at, work_at
+from streamlsq.kernels.state import STATES_BUFFER, WORK, common_of, heading_at, state_at, work_at
 from streamlsq.kernels.step import open_table, solve_and_assess
 
 GETTERS = (*OPERATIONS[FIRST_READING:], "params", "r2")
@@ -50,6 +55,11 @@ SLOPE, INTERCEPT, COUNTED, SIGMA, ZSCORE, COEF, STDERR, PARAMS, R2 = range(len(G
 PREDICTION, CONFIDENCE = len(GETTERS), len(GETTERS) + 1
 
 _plain_interval = forwarder("_plain_interval")
+
+
+def spare_size(shape: Shape) -> int:
+    """Of the array that `read_one` works in."""
+    return int(WORK.size(shape) + ERRORS_ROOM * shape.m)
 
 
 @part()
@@ -91,7 +101,7 @@ def read_one(table: Buffers, spare: Span, reading: int, x: Object, weight: Objec
     elif reading == R2:
         work.value = r_squared(work)
     elif reading == STDERR:
-        standard_errors(rules, state.tally, work.params, work)
+        standard_errors(rules, state.tally, work.params, spare + len(work.values), work)
     elif reading == ZSCORE or reading >= PREDICTION:
         expected, error = forecast(rules, state.tally, work.coef, row, work)
         deviation, dof = forecast_deviation(rules, state.tally, row.weight, work), work.dof
@@ -131,6 +141,8 @@ def first_shown(common: Record, reading: int) -> int:
 def find_reading(table: Buffers, reading: int) -> tuple[bool, float, Span]:
     """Whether a reading could be had here, and its number or its array."""
     common, heading = common_of(table), heading_of(table)
+    if reading == SLOPE and common.is_line and heading.solved == 1:  # the commonest, in brief
+        return True, heading.params[1], heading.params
     if reading == COUNTED:
         return (
             True,
@@ -181,7 +193,7 @@ def _as_array(common: Record, values: Span, place: int) -> Any:
 @driver(holds_gil=True)
 def get_reading(fit: Object, closure: Object) -> Any:
     """Any of the `GETTERS`, as CPython calls it."""
-    table, reading = open_buffers(fit), int_value(tuple_item(closure, 0))
+    table, reading = open_buffers(fit), int(values_of(tuple_item(closure, 0))[0])
     if identity(table):
         found, number, values = find_reading(table, reading)
         if found and not is_array_reading(reading):
