@@ -24,14 +24,14 @@ from streamlsq.jit.spec import Spec
 from streamlsq.kernels.calls.from_numba import answer_request
 
 
-class _Request(ctypes.Structure):
+class _RequestFields(ctypes.Structure):
     _fields_ = tuple(
         (name, ctypes.c_int64 if kind == INTEGER else ctypes.c_double)
         for name, kind in REQUEST.kinds.items()
     )
 
 
-def _x_of(request: _Request) -> Any:
+def _x_of(request: _RequestFields) -> Any:
     start, stride = request.address, request.stride
     values = [
         ctypes.c_double.from_address(start + j * stride).value for j in range(abs(request.count))
@@ -47,7 +47,7 @@ def _predicted(fit: Any, x: Any) -> Any:
 
 
 def _answer(address: int) -> None:
-    request = _Request.from_address(address)
+    request = _RequestFields.from_address(address)
     fit, name = owner_of(request.cell, request.ticket), OPERATIONS[request.operation]
     if request.operation == UPDATE:
         keywords = {} if request.weight == 1 else {"weight": request.weight}

@@ -50,10 +50,8 @@ def test_readings_agree_with_those_of_batches(features, options, rng):
             np.hstack([fit.stderr, fit.sigma, fit.r2, fit.params]), np.hstack(expected), rtol=1e-11
         )
         assert_allclose(fit.zscore, scores[row], rtol=1e-9)
-        assert (fit.n, fit.intercept) == (
-            fit._count("tally.count"),
-            0 if general.first else fit.params[0],
-        )
+        assert fit.n == fit._count("tally.count")
+        assert_array_equal(fit.intercept, 0 if general.first else fit.params[0])
         for keywords in ({}, {"level": 0.999, "weight": 2.0}, {"kind": "confidence"}):
             many = np.ravel(fit.interval(X[row : row + 1], **keywords))
             assert_allclose(fit.interval(x, **keywords), many, rtol=1e-11)

@@ -42,7 +42,7 @@ def fours(span: Span, skip: int) -> Span:
 
 
 @part()
-def _absorb(row: Span, i: int, incoming: Real, entry: Real, sine: Real) -> Real:
+def _correct_entry(row: Span, i: int, incoming: Real, entry: Real, sine: Real) -> Real:
     """Correct an entry of U by a small rotation. Returns what is left of `incoming`."""
     residual = incoming - entry * row[i]
     row[i] += sine * residual
@@ -66,7 +66,7 @@ def _rotate_by_rows(factor: Record, z: Span, weight: Real, first: int) -> None:
             # A small correction to U rounds once, but would cancel where the pivot grows a lot.
             weight -= weight * gain
             for i in range(last - j):
-                rest[i] = _absorb(row, i, rest[i], entry, sine)
+                rest[i] = _correct_entry(row, i, rest[i], entry, sine)
         else:
             sine = where(grown > _INVERTIBLE, sine, 0.0)
             cosine = where(grown > _INVERTIBLE, pivot / grown, 1.0)
@@ -103,11 +103,11 @@ def _rotate_in_fours(factor: Record, z: Span, weight: float, first: int) -> None
             break
         pivots[j], gone, j = grown, after, j + 1
         for i in range(odd - 1):
-            rest[i] = _absorb(row, i, rest[i], entry, sine)
+            rest[i] = _correct_entry(row, i, rest[i], entry, sine)
         rows, rests = fours(row, odd - 1), fours(rest, odd - 1)
         for i in range((last - j) >> 2):
-            rests[i] = _absorb(rows, i, rests[i], entry, sine)
-        z[last] = _absorb(row, last - j, z[last], entry, sine)
+            rests[i] = _correct_entry(rows, i, rests[i], entry, sine)
+        z[last] = _correct_entry(row, last - j, z[last], entry, sine)
     for _ in range(0 if (last - j) & 3 else (last - j) >> 2):
         (r0, r1, r2, r3), later = four_rows(factor, j), last - j - 4
         e0, z1, z2, z3 = z[j], z[j + 1], z[j + 2], z[j + 3]
@@ -125,15 +125,17 @@ def _rotate_in_fours(factor: Record, z: Span, weight: float, first: int) -> None
             break
         pivots[j], pivots[j + 1], pivots[j + 2], pivots[j + 3] = d0, d1, d2, d3
         gone, j = after, j + 4
-        _absorb(r0, 0, z1, e0, s0)
-        _absorb(r1, 0, _absorb(r0, 1, z2, e0, s0), e1, s1)
-        _absorb(r2, 0, _absorb(r1, 1, _absorb(r0, 2, z3, e0, s0), e1, s1), e2, s2)
+        _correct_entry(r0, 0, z1, e0, s0)
+        _correct_entry(r1, 0, _correct_entry(r0, 1, z2, e0, s0), e1, s1)
+        _correct_entry(
+            r2, 0, _correct_entry(r1, 1, _correct_entry(r0, 2, z3, e0, s0), e1, s1), e2, s2
+        )
         v0, v1, v2, v3, rests = fours(r0, 3), fours(r1, 2), fours(r2, 1), fours(r3, 0), fours(z, j)
         for i in range(later >> 2):
-            left = _absorb(v1, i, _absorb(v0, i, rests[i], e0, s0), e1, s1)
-            rests[i] = _absorb(v3, i, _absorb(v2, i, left, e2, s2), e3, s3)
-        y = _absorb(r1, later + 2, _absorb(r0, later + 3, z[last], e0, s0), e1, s1)
-        z[last] = _absorb(r3, later, _absorb(r2, later + 1, y, e2, s2), e3, s3)
+            left = _correct_entry(v1, i, _correct_entry(v0, i, rests[i], e0, s0), e1, s1)
+            rests[i] = _correct_entry(v3, i, _correct_entry(v2, i, left, e2, s2), e3, s3)
+        y = _correct_entry(r1, later + 2, _correct_entry(r0, later + 3, z[last], e0, s0), e1, s1)
+        z[last] = _correct_entry(r3, later, _correct_entry(r2, later + 1, y, e2, s2), e3, s3)
     if j < last:
         _rotate_by_rows(factor, z, weight * gone[1], j)
     else:

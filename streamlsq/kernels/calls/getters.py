@@ -163,7 +163,7 @@ def find_reading(table: Buffers, reading: int) -> tuple[bool, float, Span]:
 
 
 @part()
-def _as_array(common: Record, values: Span, place: int) -> Any:
+def _array_to_give(common: Record, values: Span, place: int) -> Any:
     """A copy, or null after an exception.
 
     Making and freeing an array takes longer than an update. So the last two are kept from
@@ -199,7 +199,7 @@ def get_reading(fit: Object, closure: Object) -> Any:
         if found and not is_array_reading(reading):
             return new_int(int(number)) if reading == COUNTED else new_float(number)
         if found:
-            return _as_array(common_of(table), values, 2 * (reading - COEF))
+            return _array_to_give(common_of(table), values, 2 * (reading - COEF))
     return call_with(tuple_item(closure, 1), fit)
 
 
