@@ -4,6 +4,7 @@ from streamlsq.cusum import Cusum
 from streamlsq.grouped import GroupedLeastSquares
 from streamlsq.least_squares import LeastSquares
 from streamlsq.loading import from_bytes, load
+from streamlsq.precompiling import precompile
 from streamlsq.results.moments import Moments
 from streamlsq.results.summary import Summary
 from streamlsq.results.track import Track
@@ -23,5 +24,6 @@ __all__ = [
     "from_bytes",
     "get_threads",
     "load",
+    "precompile",
     "set_threads",
 ]

@@ -39,7 +39,7 @@ def feed_arrays(
 ) -> Any:
     """A live feed calls this for a few rows, so each step counts."""
     # The kernel checks that this plan is still the fit's.
-    plan, signature = fit._store._table.plan, None
+    plan, signature = fit._lsq_store._table.plan, None
     try:
         signature = (
             tuple(fields) if type(fields) is list else fields,
@@ -73,7 +73,7 @@ def feed_arrays(
         arrays = [_as_plain_array(values) for values in (X, y, weights, times)]
         if arrays[1] is not y:
             return feed_arrays(fit, keys, arrays[0], arrays[1], arrays[2], arrays[3], fields)
-    return _feed_any_arrays(fit._store, keys, X, y, weights, times, fields, signature)
+    return _feed_any_arrays(fit._lsq_store, keys, X, y, weights, times, fields, signature)
 
 
 def _feed_any_arrays(

@@ -48,7 +48,7 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     def __init__(self, **options: Unpack[Keywords]) -> None:
-        self._store = Store(Table.empty(plan_for(Options.checked(options), UNSHAPED), 0), [])
+        self._lsq_store = Store(Table.empty(plan_for(Options.checked(options), UNSHAPED), 0), [])
 
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in self.options.items())
@@ -57,37 +57,37 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
     @property
     def options(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
-        return self._store.plan.options.given()
+        return self._lsq_store.plan.options.given()
 
     @property
     def names(self) -> tuple[str, ...]:
         """The parameters' names, the intercept first where there is one."""
-        return self._store.plan.names
+        return self._lsq_store.plan.names
 
     @property
     def n_seen(self) -> int:
         """Every row so far, over the present keys."""
-        directory = self._store.directory
-        return int(self._store.read(lambda table: directory.total(table.field("position"))))
+        directory = self._lsq_store.directory
+        return int(self._lsq_store.read(lambda table: directory.total(table.field("position"))))
 
     def __len__(self) -> int:
-        return self._store.peek(lambda _: len(self._store.directory.slots))
+        return self._lsq_store.peek(lambda _: len(self._lsq_store.directory.slots))
 
     def __iter__(self) -> Iterator[Key]:
-        return iter(self._store.read(lambda _: list(self._store.directory.slots)))
+        return iter(self._lsq_store.read(lambda _: list(self._lsq_store.directory.slots)))
 
     def __contains__(self, key: object) -> bool:
-        return self._store.peek(lambda _: key in self._store.directory.slots)
+        return self._lsq_store.peek(lambda _: key in self._lsq_store.directory.slots)
 
     def __getitem__(self, key: Key) -> Snapshot:
-        return Snapshot(self._store.of_key(key))
+        return Snapshot(self._lsq_store.of_key(key))
 
     def __delitem__(self, key: Key) -> None:
-        drop_key(self._store, key)
+        drop_key(self._lsq_store, key)
 
     def update(self, key: Key, x: Any, y: Any, *, weight: float = 1.0, time: Any = None) -> float:
         """Learn one row of one key, and return its forecast error."""
-        return feed_row(self._store, read_key(key), x, y, weight, time)
+        return feed_row(self._lsq_store, read_key(key), x, y, weight, time)
 
     def update_many(
         self, keys: Any, X: Any, y: Any, *, weights: Any = None, times: Any = None
@@ -113,21 +113,21 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
         """Each row's value by its key's fit, NaN for an unknown key. One key may serve all."""
         if not is_sequence(keys):
             fit = self.get(read_key(keys))
-            return (Snapshot(Store(Table.empty(self._store.plan))) if fit is None else fit).predict(
-                X
-            )
+            return (
+                Snapshot(Store(Table.empty(self._lsq_store.plan))) if fit is None else fit
+            ).predict(X)
         distinct, codes = read_keys(keys)
         shared_index({"keys": keys, "X": X})
 
         def states_of_keys(table: Table) -> Table:
             slots, found = (
-                self._store.directory.find(distinct),
+                self._lsq_store.directory.find(distinct),
                 Table.empty(table.plan, len(distinct)),
             )
             found.states[slots >= 0] = table.states[slots[slots >= 0]]
             return found
 
-        table = self._store.read(states_of_keys)
+        table = self._lsq_store.read(states_of_keys)
         batch = read_features(table.plan.options, shaped(table.plan.schema), X)
         check_length("keys", len(codes), batch.rows)
         if not shaped(table.plan.schema):
@@ -136,7 +136,7 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
 
     def advance(self, time: Any) -> None:
         """Move every key's clock with no row."""
-        advance_clock(self._store, time)
+        advance_clock(self._lsq_store, time)
 
     def table(self, keys: Iterable[Key] | None = None) -> dict[str, NDArray[Any]]:
         """A row per key, as columns for any data frame: ``key``, ``n``, ``<term>``,
@@ -144,7 +144,7 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
 
         Given `keys`, it reads just those, in that order. An unknown one raises KeyError.
         """
-        directory, asked = self._store.directory, None
+        directory, asked = self._lsq_store.directory, None
         if keys is not None:
             is_column = is_sequence(keys) or isinstance(keys, str) or not np.iterable(keys)
             distinct, codes = read_keys(keys if is_column else list(keys))
@@ -155,16 +155,16 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
                 return list(directory.slots), Table(table.plan, table.states[directory.in_order()])
             return asked, Table(table.plan, table.states[[directory.slots[key] for key in asked]])
 
-        return overview_of(*self._store.read(keys_and_states))
+        return overview_of(*self._lsq_store.read(keys_and_states))
 
     def _copy_into(self, twin: Self) -> None:
-        keys, table = copy_whole(self._store)
-        twin._store = Store(table, keys)
+        keys, table = copy_whole(self._lsq_store)
+        twin._lsq_store = Store(table, keys)
 
     def __iadd__(self, other: "GroupedLeastSquares") -> Self:
         if not isinstance(other, GroupedLeastSquares):
             return NotImplemented
-        merge_into(self._store, *copy_whole(other._store))
+        merge_into(self._lsq_store, *copy_whole(other._lsq_store))
         return self
 
     def __add__(self, other: "GroupedLeastSquares") -> "GroupedLeastSquares":
@@ -175,7 +175,7 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
         return self.copy() if type(other) is int and other == 0 else NotImplemented
 
     def _saved(self) -> Saved:
-        keys, table = copy_whole(self._store)
+        keys, table = copy_whole(self._lsq_store)
         saved = table_as_saved("GroupedLeastSquares", table)
         saved.header["keys"] = keys
         return saved
@@ -184,4 +184,4 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
         keys = saved.header["keys"]
         if not set(map(type, keys)) <= {int, str} or len(set(keys)) != len(keys):
             raise ValueError("the keys must be distinct ints or strings")
-        self._store = Store(table_from_saved(saved, len(keys)), keys)
+        self._lsq_store = Store(table_from_saved(saved, len(keys)), keys)

@@ -2,22 +2,29 @@
 
 import inspect
 import math
-from typing import Any, Literal, NoReturn, Self, Unpack
+from typing import Any, Literal, NoReturn, Self, Unpack, cast
 
 import numpy as np
 
 from streamlsq.engine.changes import advance_clock, copy_whole, merge_into
 from streamlsq.engine.plan import Floats, plan_for
 from streamlsq.engine.removal import remove_row
-from streamlsq.engine.solutions import Reading, latest_forecast, latest_row, memo_of
+from streamlsq.engine.solutions import (
+    Found,
+    Reading,
+    latest_row,
+    latest_zscore,
+    memo_of,
+    read_single,
+)
 from streamlsq.engine.store import Store
 from streamlsq.engine.table import Table
 from streamlsq.inputs.schema import UNSHAPED
+from streamlsq.kernels.calls.getters import R2, SIGMA, STDERR
 from streamlsq.options import Keywords, Options, checked_choice, described_options
 from streamlsq.results import curve
 from streamlsq.results.intervals import interval_of
 from streamlsq.results.moments import Moments, effective_rows, moments_of
-from streamlsq.results.student import zscores
 from streamlsq.results.summary import ERRORS, Summary, summary_of
 from streamlsq.single_fit import SINGLE_FIT_CALLS, SingleFit
 from streamlsq.storage.envelope import Saved
@@ -49,7 +56,7 @@ class LeastSquares(SingleFit):
     __slots__ = ()
 
     def __init__(self, **options: Unpack[Keywords]) -> None:
-        self._store = Store(Table.empty(plan_for(Options.checked(options), UNSHAPED)))
+        self._lsq_store = Store(Table.empty(plan_for(Options.checked(options), UNSHAPED)))
 
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in self.options.items())
@@ -58,7 +65,7 @@ class LeastSquares(SingleFit):
     @property
     def options(self) -> dict[str, Any]:
         """The options that differ from their defaults, ready for ``LeastSquares(**options)``."""
-        return self._store.plan.options.given()
+        return self._lsq_store.plan.options.given()
 
     def advance(self, time: Any) -> None:
         """Move the clock with no row, so that a silent sensor's window empties.
@@ -71,7 +78,7 @@ class LeastSquares(SingleFit):
         >>> fit.n
         1
         """
-        advance_clock(self._store, time)
+        advance_clock(self._lsq_store, time)
 
     def remove(self, x: Any, y: Any, *, weight: float = 1.0) -> None:
         """Take a row back. It is refused where fewer than about 8 digits would be left.
@@ -84,17 +91,17 @@ class LeastSquares(SingleFit):
         >>> round(fit.slope, 9)
         1.5
         """
-        remove_row(self._store, x, y, weight)
+        remove_row(self._lsq_store, x, y, weight)
 
     def reset(self) -> None:
         """Forget every row and feature, keeping the options."""
-        store = self._store
+        store = self._lsq_store
         store.change(lambda old: store.commit(Table.empty(plan_for(old.plan.options, UNSHAPED))))
 
     def __iadd__(self, other: "LeastSquares") -> Self:
         if not isinstance(other, LeastSquares):
             return NotImplemented
-        merge_into(self._store, *copy_whole(other._store))
+        merge_into(self._lsq_store, *copy_whole(other._lsq_store))
         return self
 
     def __add__(self, other: "LeastSquares") -> "LeastSquares":
@@ -108,8 +115,7 @@ class LeastSquares(SingleFit):
     def slope(self) -> float:
         """The coefficient of a line's single feature."""
         plan, params = self._params()
-        if not plan.is_line:
-            raise ValueError(f"slope needs one feature and degree 1; use coef for {plan.names}")
+        plan.check_is_line()
         return float(params[1])
 
     @property
@@ -127,8 +133,10 @@ class LeastSquares(SingleFit):
     @property
     def stderr(self) -> Floats:
         """The standard errors of `params`."""
-        reading = Reading(self._snapshot(), errors=True)
-        return np.array(reading.value("stderr")[reading.first :])
+        return self._find(STDERR).params
+
+    def _find(self, reading: int) -> Found:
+        return cast("Found", read_single(self._snapshot(), reading))
 
     def _read(self, name: str) -> float:
         return float(Reading(self._snapshot()).value(name))
@@ -141,12 +149,12 @@ class LeastSquares(SingleFit):
     @property
     def sigma(self) -> float:
         """The standard deviation of the noise in a row of weight 1."""
-        return math.sqrt(self._read("variance"))
+        return self._find(SIGMA).value
 
     @property
     def r2(self) -> float:
         """Weighted R², uncentred without an intercept; NaN where y is constant."""
-        return self._read("r2")
+        return self._find(R2).value
 
     @property
     def rank(self) -> int:
@@ -161,7 +169,7 @@ class LeastSquares(SingleFit):
     @property
     def latest(self) -> tuple[tuple[Any, ...], float] | None:
         """The latest row's features and y, for live displays; None after a merge or loading."""
-        memo = self._store.peek(memo_of)
+        memo = self._lsq_store.peek(memo_of)
         return None if memo is None else latest_row(memo)
 
     @property
@@ -181,7 +189,7 @@ class LeastSquares(SingleFit):
     @property
     def zscore(self) -> float:
         """The latest row's forecast error on the standard normal scale; NaN after a merge."""
-        return _zscore_of(*self._store.peek(_latest_of))
+        return self._lsq_store.peek(latest_zscore)
 
     def moments(self) -> Moments:
         """Means, centred sums, covariances and correlations.
@@ -197,12 +205,12 @@ class LeastSquares(SingleFit):
 
     def summary(self, *, errors: Literal["plain", "hc0", "hc1", "hac"] = "plain") -> Summary:
         """Estimates, error bars and tests. Robust `errors` need ``diagnostics=True``."""
-        plan = self._store.plan
+        plan = self._lsq_store.plan
         if checked_choice("errors", errors, ERRORS) != "plain" and not plan.options.diagnostics:
             raise ValueError(f"errors={errors!r} needs a fit made with diagnostics=True")
         table = self._snapshot()
         if plan.options.diagnostics or (plan.spec.windowed and table.value("weighted")):
-            table = copy_whole(self._store)[1]
+            table = copy_whole(self._lsq_store)[1]
         return summary_of(table, errors)
 
     def interval(
@@ -253,9 +261,9 @@ class LeastSquares(SingleFit):
         return curve.crossing_of(self._snapshot(), y, after)
 
     def _saved(self) -> Saved:
-        table = copy_whole(self._store)[1]
+        table = copy_whole(self._lsq_store)[1]
         saved = table_as_saved("LeastSquares", table)
-        saved.arrays["zscore"] = np.array([_zscore_of(*_latest_of(table))])
+        saved.arrays["zscore"] = np.array([latest_zscore(table)])
         if table.removal_peaks is not None:
             saved.arrays["removal_peaks"] = table.removal_peaks
         return saved
@@ -265,7 +273,7 @@ class LeastSquares(SingleFit):
         table.zscore = float(saved.take("zscore", 1)[0])
         if "removal_peaks" in saved.arrays:
             table.removal_peaks = saved.take("removal_peaks", table.plan.m + 1).copy()
-        self._store = Store(table)
+        self._lsq_store = Store(table)
 
 
 if LeastSquares.__doc__:
@@ -274,24 +282,13 @@ if LeastSquares.__doc__:
     )
 
 
-def _latest_of(table: Table) -> tuple[Table | None, float]:
-    return memo_of(table), table.zscore
-
-
-def _zscore_of(memo: Table | None, saved: float) -> float:
-    if memo is None:
-        return saved
-    latest = latest_forecast(memo)
-    return float(zscores(latest["error"], latest["deviation"], latest["dof"])[0])
-
-
 class Snapshot(LeastSquares):
     """One key's fit, taken from a group. It refuses to change, as the group would not see it."""
 
     __slots__ = ()
 
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._lsq_store = store
 
     def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise TypeError("this is a snapshot of one key's fit; feed the group, or feed a copy()")

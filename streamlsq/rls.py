@@ -63,10 +63,12 @@ class RLS(SingleFit):
             table.value(f"tally.{factor}.upper")[:] = upper[np.triu_indices(count + 1, 1)]
         if options.decays:
             table.field("tally.mass")[:] = table.field("tally.square_mass")[:] = 1
-        self._store = Store(table)
+        self._lsq_store = Store(table)
 
     def __repr__(self) -> str:
-        return f"<RLS({len(self.names)}, forgetting={self._store.plan.options.forgetting or 1.0})>"
+        return (
+            f"<RLS({len(self.names)}, forgetting={self._lsq_store.plan.options.forgetting or 1.0})>"
+        )
 
     def _saved(self) -> Saved:
         return table_as_saved("RLS", self._snapshot())
@@ -75,4 +77,4 @@ class RLS(SingleFit):
         table = table_from_saved(saved, 1, is_filter=True)
         if table.plan.options.given().keys() - {"forgetting"} != {"fit_intercept"}:
             raise ValueError("these are not the options of an RLS filter")
-        self._store = Store(table)
+        self._lsq_store = Store(table)

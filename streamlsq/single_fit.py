@@ -8,11 +8,12 @@ import numpy as np
 from streamlsq.engine.changes import copy_whole, feed_row
 from streamlsq.engine.plan import Floats, Plan
 from streamlsq.engine.solutions import Reading, published_params
-from streamlsq.engine.store import Store, Stored
+from streamlsq.engine.store import Store
 from streamlsq.engine.table import Table
 from streamlsq.feeding_arrays import NO_TRACK, feed_arrays
+from streamlsq.in_numba import NumbaArgument
 from streamlsq.jit.methods import with_compiled_calls
-from streamlsq.kernels.calls.getters import GETTERS, get_reading
+from streamlsq.kernels.calls.getters import GETTERS, get_reading, interval_method
 from streamlsq.kernels.calls.one_row import predict_method, predict_one, update_method
 from streamlsq.results.intervals import query
 from streamlsq.results.track import DEFAULT_FIELDS, Track
@@ -20,21 +21,23 @@ from streamlsq.storage.envelope import Saveable
 from streamlsq.threads import HAS_GIL
 
 SINGLE_FIT_CALLS = with_compiled_calls(
-    {"update": update_method, "predict": predict_method}, get_reading, GETTERS
+    {"update": update_method, "predict": predict_method, "interval": interval_method},
+    get_reading,
+    GETTERS,
 )
 
 
-class SingleFit(Stored, Saveable):
+class SingleFit(NumbaArgument, Saveable):
     __slots__ = ("__weakref__",)
 
     def _snapshot(self) -> Table:
-        return self._store.peek(Table.snapshot)
+        return self._lsq_store.peek(Table.snapshot)
 
     def _count(self, name: str) -> int:
-        return int(self._store.peek(lambda table: table.value(name)))
+        return int(self._lsq_store.peek(lambda table: table.value(name)))
 
     def _copy_into(self, twin: Self) -> None:
-        twin._store = Store(copy_whole(self._store)[1])
+        twin._lsq_store = Store(copy_whole(self._lsq_store)[1])
 
     def update(self, x: Any, y: Any, *, weight: float = 1.0, time: Any = None) -> float:
         """Learn one row.
@@ -60,7 +63,7 @@ class SingleFit(Stored, Saveable):
         >>> [fit.update(x, y) for x, y in [(0, 1), (1, 3), (2, 6)]]
         [nan, nan, 1.0]
         """
-        return feed_row(self._store, None, x, y, weight, time)
+        return feed_row(self._lsq_store, None, x, y, weight, time)
 
     def update_many(self, X: Any, y: Any, *, weights: Any = None, times: Any = None) -> None:
         """Learn many rows: all of them or none. After Ctrl-C, `n_seen` tells which.
@@ -123,7 +126,7 @@ class SingleFit(Stored, Saveable):
 
     def _params(self) -> tuple[Plan, Floats]:
         """The plan, and its intercept, 0 where there is none, and coefficients."""
-        if (published := self._store.peek(published_params)) is not None:
+        if (published := self._lsq_store.peek(published_params)) is not None:
             return published
         table = self._snapshot()
         return table.plan, np.array(Reading(table).value("params"))
@@ -146,4 +149,4 @@ class SingleFit(Stored, Saveable):
     @property
     def names(self) -> tuple[str, ...]:
         """The parameters' names, the intercept first where there is one."""
-        return self._store.plan.names
+        return self._lsq_store.plan.names

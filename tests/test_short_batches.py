@@ -53,7 +53,7 @@ def test_batches_of_any_length_give_what_rows_do_and_resume_bit_for_bit(
     resumed, again = LeastSquares(**options), []
     for part in parts:
         resumed = pickle.loads(pickle.dumps(resumed))
-        resumed._store.plan.shortcuts.clear()
+        resumed._lsq_store.plan.shortcuts.clear()
         again.append(part.track(resumed).params)
     assert_array_equal(np.concatenate(again), found)
     assert resumed.to_bytes() == fit.to_bytes()

@@ -245,7 +245,7 @@ def test_ctrl_c_at_any_line_leaves_a_change_wholly_in_or_out(change):
 
 def _release_locks(fit):
     """A tracer, unlike a signal, can raise between a `with` block and the release of its lock."""
-    fit._store._locks.clear()
+    fit._lsq_store._locks.clear()
 
 
 @pytest.mark.parametrize("change", CHANGES)

@@ -61,7 +61,7 @@ def test_nothing_builds_up_over_a_long_stream(rng):
 
 def test_a_huge_window_costs_only_the_rows_that_it_holds():
     fit = by_array(Rows([1, 2, 3], [2, 4, 6]), window=10**12, min_samples=2)
-    assert fit.slope == 2 and fit._store._table.rows.nbytes < 10_000
+    assert fit.slope == 2 and fit._lsq_store._table.rows.nbytes < 10_000
 
 
 def test_a_window_of_missing_rows_empties_and_fills_again():

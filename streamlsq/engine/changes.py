@@ -11,6 +11,7 @@ from streamlsq.engine.table import Table
 from streamlsq.inputs.keys import Key
 from streamlsq.inputs.schema import merged, shaped
 from streamlsq.inputs.single_row import read_advance, read_row
+from streamlsq.jit.objects import learn_stamp_type
 from streamlsq.kernels.calls.one_row import feed_one
 from streamlsq.kernels.stages.abilities import Can, check_ability
 from streamlsq.kernels.stages.admission import NO_ROOM
@@ -20,6 +21,7 @@ from streamlsq.times import as_datetime64
 
 def feed_row(store: Store, key: Key | None, x: Any, y: Any, weight: Any, time: Any) -> float:
     """Feed one row, and return its forecast error."""
+    learn_stamp_type()
 
     def edit(table: Table) -> float:
         plan, slot = table.plan, 0 if key is None else store.directory.slots.get(key)

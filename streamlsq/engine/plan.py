@@ -14,6 +14,7 @@ from streamlsq.jit.compiler import Driver
 from streamlsq.jit.layout import INTEGER, Shape
 from streamlsq.jit.objects import KNOWN_OBJECTS
 from streamlsq.jit.spec import WIDEST_CONSTANT, Spec
+from streamlsq.kernels.calls.getters import spare_size
 from streamlsq.kernels.stages.abilities import Can, abilities_of
 from streamlsq.kernels.stages.diagnostics import WAITING_ROWS
 from streamlsq.kernels.state import ROW, RULES, STATE, TALLY, WORK
@@ -79,6 +80,7 @@ class Plan:
         self.shortcuts: dict[Any, Any] = {}  # what `engine.brief` has prepared for batches
         self._successor: Plan | None = None
         self._linked: set[str] = set()
+        self.spare_work = np.empty(spare_size(shape))
         for name, value in self._rules().items():
             self.set_rule(self.rules, name, value)
 
@@ -99,10 +101,10 @@ class Plan:
         if not self.is_line:
             raise ValueError(f"slope needs one feature and degree 1; use coef for {self.names}")
 
-    def link(self, name: str, kernel: Driver) -> None:
+    def link(self, name: str, kernel: Driver, spec: Spec | None = None) -> None:
         """Let compiled calls reach a kernel for this spec, by its name in `COMMON`."""
         if not self.is_linked(name):
-            self.set_rule(self.rules, name, kernel.address(self.spec))
+            self.set_rule(self.rules, name, kernel.address(spec or self.spec))
             self._linked.add(name)
 
     def is_linked(self, name: str) -> bool:
@@ -154,6 +156,7 @@ class Plan:
             "is_timestamp": [kind == "timestamp" for kind in kinds],
             "per_unit": exact_ratio(1, UNITS[options.time_unit]),
             "is_line": self.is_line,
+            "spare_work": id(self.spare_work),
             "single_row.before": 1,
             **{name: id(known) for name, known in KNOWN_OBJECTS.items()},
         }

@@ -223,7 +223,10 @@ def _itself(table: Table) -> Table:
 
 
 class Stored:
-    """The root of the public classes, so that compiled calls find the store at a fixed place."""
+    """The root of the public classes, so that compiled calls find the store at a fixed place.
 
-    __slots__ = ("_store",)
-    _store: Store
+    They trust what is there, so its name is one that no subclass would choose.
+    """
+
+    __slots__ = ("_lsq_store",)
+    _lsq_store: Store

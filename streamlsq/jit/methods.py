@@ -6,7 +6,10 @@ A Python method that only forwards to a kernel costs three times as much as the 
 import ctypes
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from types import GetSetDescriptorType, MethodDescriptorType
 from typing import Any, TypeVar
+
+import numpy as np
 
 from streamlsq.jit.compiler import Driver
 from streamlsq.jit.spec import Spec
@@ -42,13 +45,14 @@ class _StandIn:
 
     def __init__(self, owner: type, name: str, plain: Any, driver: Driver) -> None:
         self._owner, self._name, self._plain, self._driver = owner, name, plain, driver
+        self.__doc__ = plain.__doc__
 
     def _definition(self, address: int) -> ctypes.Structure:
         raise NotImplementedError
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        if instance is None:
-            return self._plain
+        if instance is None:  # like the descriptor that will replace it, a property has no `fget`
+            return self if isinstance(self._plain, property) else self._plain
         definition = self._definition(self._driver.address(Spec()))
         keep_forever = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))
         keep_forever(definition)  # bound methods point to it even while Python shuts down
@@ -77,11 +81,20 @@ class _PropertyStandIn(_StandIn):
     number = 0
 
     def _definition(self, address: int) -> ctypes.Structure:
-        doc, closure = inspect.getdoc(self._plain) or "", (self.number, self._plain.fget)
+        doc, closure = (
+            inspect.getdoc(self._plain) or "",
+            (np.full(1, float(self.number)), self._plain.fget),
+        )
         return _PropertyDefinition(self._name.encode(), address, None, doc.encode(), closure)
 
     def __set__(self, instance: object, value: object) -> None:
         raise AttributeError(f"attribute {self._name!r} is not writable")
+
+
+def has_compiled_call(owner: type, name: str) -> bool:
+    """Whether a class gets this method or property from `with_compiled_calls`."""
+    found = inspect.getattr_static(owner, name, None)
+    return isinstance(found, _StandIn | MethodDescriptorType | GetSetDescriptorType)
 
 
 def with_compiled_calls(
@@ -90,15 +103,16 @@ def with_compiled_calls(
     """Put drivers before those of these methods and properties that a class has.
 
     A method's driver falls back on ``_plain_<name>``. `getter` serves every property: it gets
-    a tuple of the property's place in `properties` and its plain function. Such drivers rely
-    on the GIL to keep other threads out, so without one the class stays as it is.
+    a tuple of the property's place in `properties`, in an array, and its plain function. Such
+    drivers rely on the GIL to keep other threads out, so without one the class stays as it is.
     """
 
     def decorate(owner: Class) -> Class:
         if not HAS_GIL:
             return owner
         for name, driver in methods.items():
-            plain = getattr(owner, name)
+            if (plain := getattr(owner, name, None)) is None:
+                continue
             setattr(owner, f"_plain_{name}", plain)
             setattr(owner, name, _MethodStandIn(owner, name, plain, driver))
         for number, name in enumerate(properties):

@@ -33,14 +33,20 @@ def cut_into_stretches(plan: Plan, job: Job, least: int = 0) -> Cut:
     return Cut(first, groups * LANES, length - (length % 32 == 0))
 
 
-def scan(plan: Plan, rules: Floats, job: Job, seeds: Floats, cut: Cut) -> bool:
-    """Emit results for a stretch per seed. Returns whether that was done in full."""
-    full = job.spec._replace(lanes=True)
+def lane_specs(plan: Plan, spec: Spec, *, is_weighted: bool) -> tuple[Spec, Spec]:
+    """The kernel to try first, and the one that takes any rows."""
+    full = spec._replace(lanes=True)
     # A lean kernel finds a missing x by its effect on the terms, so there must be some.
     can_be_lean = Can.RUN_LEAN in plan.abilities and plan.m > 1
-    usual = full._replace(lean=can_be_lean and not (full.inference or job.is_weighted))
+    usual = full._replace(lean=can_be_lean and not (full.inference or is_weighted))
     if usual.lean and plan.m <= sizes.WIDEST_UNROLLED:
         usual = usual._replace(width=plan.m)
+    return usual, full
+
+
+def scan(plan: Plan, rules: Floats, job: Job, seeds: Floats, cut: Cut) -> bool:
+    """Emit results for a stretch per seed. Returns whether that was done in full."""
+    usual, full = lane_specs(plan, job.spec, is_weighted=job.is_weighted)
 
     def run(groups: range) -> bool:
         buffers = (rules, aligned(plan.state_size * LANES), aligned(plan.work_size * LANES))

@@ -16,7 +16,6 @@ from streamlsq.jit.objects import (
     identity,
     index_at,
     int_value,
-    list_item,
     sequence_length,
     set_index,
     tuple_item,

@@ -44,8 +44,8 @@ from streamlsq.kernels.line.sheet import (
     ENTERING,
     LEAVING,
     LINE_LANES,
-    across_lanes,
     in_every_lane,
+    summed_over_lanes,
     total_of,
     vectors_of,
 )
@@ -108,7 +108,7 @@ def _weigh_by_age(
         second, growth = plus(second, sums_of_row(weight * growth, dx, r)), growth * pace
     new.stamp, new.stamp_low = stamp_of(rules, work.row)
     decay = halve(elapsed((tally.stamp, tally.stamp_low), (new.stamp, new.stamp_low)) * rules.rate)
-    sums = plus(across_lanes(second), sums_of_factor(line, tally.second))
+    sums = plus(summed_over_lanes(second), sums_of_factor(line, tally.second))
     settle(line, sums, 0.0, new.second)
     if not (decay * _STEEPEST_DECAY >= 1.0 and new.second.pivots[0] * _SECOND_CANCELLED > sums[3]):
         return NAN

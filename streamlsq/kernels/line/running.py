@@ -27,9 +27,9 @@ from streamlsq.kernels.line.sheet import (
     COUNTS,
     ENTERING,
     LINE_LANES,
-    across_lanes,
     cells_of,
     in_every_lane,
+    summed_over_lanes,
     sums_at_vector,
     vectors_of,
 )
@@ -113,7 +113,7 @@ def _run_sums(
     if not is_guarded:
         return NO_SUMS, (0.0, 0.0, 0.0), 0.0
     greatest = largest_lane(peaks[0]), largest_lane(peaks[1]), largest_lane(peaks[2])
-    return across_lanes(change), greatest, NAN if anywhere(~is_sound) else lane_sum(left)
+    return summed_over_lanes(change), greatest, NAN if anywhere(~is_sound) else lane_sum(left)
 
 
 @part(inline=False)

@@ -44,7 +44,7 @@ def sums_at_vector(sheet: Span, points: int, at: int) -> Sums:
 
 
 @part()
-def across_lanes(sums: Sums) -> Sums:
+def summed_over_lanes(sums: Sums) -> Sums:
     w, x, r, xx, xr, rr = sums
     return lane_sum(w), lane_sum(x), lane_sum(r), lane_sum(xx), lane_sum(xr), lane_sum(rr)
 
@@ -62,7 +62,7 @@ def total_of(sheet: Span, points: int, vectors: int) -> tuple[Sums, float]:
     for at in range(vectors):
         terms = sums_at_vector(sheet, points, at)
         sums, count = plus(sums, terms), count + where(terms[0] > 0.0, 1.0, 0.0)
-    return across_lanes(sums), lane_sum(count)
+    return summed_over_lanes(sums), lane_sum(count)
 
 
 @part()
