@@ -6,6 +6,7 @@ from streamlsq.jit.memory import Record
 from streamlsq.jit.objects import (
     Buffers,
     Object,
+    argument,
     array_address,
     array_dimensions,
     array_extent,
@@ -16,6 +17,7 @@ from streamlsq.jit.objects import (
     identity,
     index_at,
     int_value,
+    items_of,
     sequence_length,
     set_index,
     tuple_item,
@@ -80,7 +82,7 @@ def _find_slots(table: Buffers, keys: Object, slots: Object, rows: int) -> bool:
     if type_identity(keys) != common_of(table).list_type or sequence_length(keys) != rows:
         return False
     for row in range(rows):
-        if set_index(slots, row, slot_of(table, list_item(keys, row))) < 0:
+        if set_index(slots, row, slot_of(table, argument(items_of(keys, True), row))) < 0:
             return False
     return True
 
