@@ -15,7 +15,7 @@ KINDS = {"growing": {}, "decayed": {"halflife": HALFLIFE}, "window": {"window": 
 
 
 def _operator(kind, features):
-    """screamer's keep their state between calls, as a fit does."""
+    """screamer's go on from their state by `resume`, as a fit does. A plain call starts afresh."""
     if kind == "window":
         line, wide = screamer.RollingBeta, screamer.RollingMultiRegression
         return line(WINDOW) if features == 1 else wide(WINDOW, features)
@@ -38,26 +38,26 @@ def _track_each(fit, field, batches):
 
 def _ratios(kind, features, length):
     """The fastest peer's time over that of `track`, and of `update_many`."""
-    count = max(min(60_000 // (length * features), 600), 4)
+    count = max(min(30_000 // (length * features), 300), 4)
     X, y = sample(count * length + 2 * WINDOW, features)
     x, columns = X[:, 0] if features == 1 else X, np.ascontiguousarray(X.T)
     parts = [slice(start, start + length) for start in range(2 * WINDOW, len(y), length)]
     ours, theirs = [(x[at], y[at]) for at in parts], [(y[at], *columns[:, at]) for at in parts]
     fits, operator = [LeastSquares(**KINDS[kind]) for _ in range(2)], _operator(kind, features)
-    operator(y, *columns)
+    operator.resume(y, *columns)
     for fit in fits:
         fit.update_many(x, y)
     contenders = {
         "track": partial(_track_each, fits[0], "slope" if features == 1 else "coef", ours),
         "update_many": partial(_each, fits[1].update_many, ours),
-        "screamer": partial(_each, operator, theirs),
+        "screamer": partial(_each, operator.resume, theirs),
     }
     if kind == "growing" and length > 4 * features:  # these fit a batch alone, and keep nothing
         data = Data(X[:length], y[:length])
         for name, widest, run in PEERS["array"][:2]:
             if features <= widest:
                 contenders[name] = partial(_each, run, [(data,)] * count)
-    times = race(contenders, rounds=4, budget=0.5)
+    times = race(contenders, rounds=6, budget=0.5, pause=0.2 * ("NumPy" in contenders))
     fastest = min(time for name, time in times.items() if name not in ("track", "update_many"))
     return times["screamer"] / times["track"], fastest / times["update_many"]
 

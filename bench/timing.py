@@ -8,7 +8,7 @@ import numpy as np
 import streamlsq
 
 
-def race(contenders, *, rounds=8, budget=4.0, check=None):
+def race(contenders, *, rounds=8, budget=4.0, check=None, pause=0.2):
     """Each contender's best time in seconds. With `check`, results must agree that closely."""
     results = {name: run() for name, run in contenders.items()}  # this also compiles
     if check:
@@ -22,7 +22,7 @@ def race(contenders, *, rounds=8, budget=4.0, check=None):
         for name, run in list(contenders.items())[:: -1 if turn % 2 else 1]:
             if turn >= 2 and time.perf_counter() > deadline and best[name] > 0.2:
                 continue
-            time.sleep(0.15 if best[name] > 1e-3 else 0)  # BLAS threads spin on for a while
+            time.sleep(pause if best[name] > 1e-3 else 0)  # BLAS threads spin on for a while
             start = time.perf_counter()
             run()
             best[name] = min(best[name], time.perf_counter() - start)

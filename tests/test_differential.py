@@ -18,6 +18,7 @@ from routes import Rows
 import streamlsq
 from streamlsq import RLS, GroupedLeastSquares, LeastSquares, feeding_arrays
 from streamlsq.engine import batches, routes, sizes
+from streamlsq.engine.plan import plan_for
 from streamlsq.engine.routes import by_blocks, by_keys, by_lanes, by_line, by_window, route
 from streamlsq.kernels.batch.row_by_row import feed_rows
 from streamlsq.kernels.stages.abilities import STAGES, Can, abilities_of
@@ -143,6 +144,7 @@ class Spy:
 @pytest.fixture
 def spy(monkeypatch):
     seen = Spy()
+    plan_for.cache_clear()  # and with them, other tests' shortcuts
 
     def watch(owners, name, note):
         original = getattr(owners[0], name)

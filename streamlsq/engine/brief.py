@@ -9,7 +9,7 @@ from streamlsq.engine import sizes
 from streamlsq.engine.jobs import Job, output_widths
 from streamlsq.engine.plan import Plan
 from streamlsq.engine.routes import route_for
-from streamlsq.engine.routes.by_blocks import block_scratch, shortest_block
+from streamlsq.engine.routes.by_blocks import block_scratch, least_block_rows
 from streamlsq.engine.routes.by_line import described_kit, suits_a_line
 from streamlsq.engine.table import NOTHING
 from streamlsq.inputs.many_rows import Batch
@@ -44,6 +44,10 @@ def is_brief(plan: Plan, job: Job) -> bool:
         return job.rows <= (sizes.BRIEF_TIMED_ROWS if is_timed else sizes.BRIEF_LINE_ROWS)
     if job.rows * job.cost > sizes.BRIEF or len(job.slots) > sizes.BRIEF_KEYED_ROWS:
         return False
+    # Lanes take long to set up, and leave a window's worth at each end to the pipeline.
+    window = plan.options.window if isinstance(plan.options.window, int) else 0
+    if job.outputs and (job.rows * job.cost < sizes.WORTH_LANES or job.rows < 6 * window):
+        return True
     return _sums_blocks(plan, job) or route_for(plan, job) is None
 
 
@@ -57,7 +61,7 @@ def kit_for(plan: Plan, job: Job) -> tuple[Any, ...]:
         kernels["advance_line"] = advance_line.address(plan.spec)
     summary: Any = NOTHING
     scratch: Any = ()
-    if _sums_blocks(plan, job) and job.rows > 2 * shortest_block(plan):
+    if _sums_blocks(plan, job) and job.rows >= least_block_rows(plan):
         kernels["summarise_blocks"] = summarise_blocks.address(plan.spec)
         kernels["add_summaries"] = add_summaries.address(plan.spec)
         summary, scratch = np.zeros(SUMMARY.size(plan.shape)), block_scratch(plan)

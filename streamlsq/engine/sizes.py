@@ -3,6 +3,7 @@
 # In nanoseconds of `Plan.row_cost`.
 BETWEEN_INTERRUPTS = 5e7
 WORTH_ACCELERATING = 1e5
+WORTH_LANES = 4e5  # over feeding in place
 BRIEF = 3e6  # the GIL may be held for so long
 
 # Over the row pipeline, roughly.

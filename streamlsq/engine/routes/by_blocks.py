@@ -23,6 +23,11 @@ def shortest_block(plan: Plan) -> int:
     return sizes.SHORTEST_BLOCK + 4 * plan.m
 
 
+def least_block_rows(plan: Plan) -> int:
+    """For a batch that one kernel feeds, where a block costs no Python."""
+    return 24 + 3 * plan.m
+
+
 def longest_block(plan: Plan) -> int:
     return max(sizes.BLOCK_ROWS, 16 * plan.m)
 

@@ -11,7 +11,7 @@ import numpy as np
 from streamlsq.engine import sizes
 from streamlsq.engine.jobs import Job, cancel_each
 from streamlsq.engine.plan import Floats, Plan
-from streamlsq.engine.routes.by_blocks import longest_block, shortest_block
+from streamlsq.engine.routes.by_blocks import least_block_rows, longest_block
 from streamlsq.engine.routes.route import Route, run_pipeline
 from streamlsq.engine.table import FIRST_SLOT, NO_SLOTS, Table
 from streamlsq.jit.spec import Spec
@@ -37,7 +37,7 @@ def suits_a_line(plan: Plan, job: Job) -> bool:
 def described_kit(plan: Plan, kernels: Mapping[str, int]) -> Floats:
     values = {
         "least_line_rows": sizes.LEAST_LINE_ROWS,
-        "shortest_block": shortest_block(plan),
+        "least_block_rows": least_block_rows(plan),
         "longest_block": longest_block(plan),
         **kernels,
     }

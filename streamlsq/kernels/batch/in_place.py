@@ -22,7 +22,7 @@ KIT = ConstantLayout(
     summarise_blocks=INTEGER,
     add_summaries=INTEGER,
     least_line_rows=INTEGER,
-    shortest_block=INTEGER,
+    least_block_rows=INTEGER,
     longest_block=INTEGER,
 )
 kit_at = viewer(KIT)
@@ -97,7 +97,7 @@ def feed_in_place(table: Buffers, batch: Span, slots: Indexes, buffers: Buffers)
         return 0
     if as_line:
         reached = _by_line(table, batch, slots, kit, 0, rows, rows)
-    elif kit.summarise_blocks and rows > 2 * kit.shortest_block:
+    elif kit.summarise_blocks and rows >= kit.least_block_rows:
         reached = _by_blocks(table, batch, slots, buffers, kit, rows)
     else:
         reached = call_at(kit.feed_rows, table, batch, slots, 0, rows)
