@@ -63,6 +63,30 @@ def windows() -> None:
     expect(fit.params, slice(-WINDOW, None))
 
 
+def lines() -> None:
+    x = X[:, 0].copy()
+    for options in ({}, {"window": WINDOW}):
+        whole, fit = LeastSquares(**options), LeastSquares(**options)
+        slopes = whole.track(x, y, fields="slope").slope
+        for start in range(0, 3000, 50):
+            short = fit.track(x[start : start + 50], y[start : start + 50], fields="slope").slope
+        for stop, slope in ((3000, short[-1]), (3000, slopes[2999]), (ROWS, whole.slope)):
+            rows = slice(stop - options.get("window", stop), stop)
+            assert_allclose(slope, np.polyfit(x[rows], y[rows], 1)[0], rtol=1e-9)
+
+
+def inside_numba() -> None:
+    @numba.njit
+    def feed(fit, X, y):
+        for row in range(len(y)):
+            fit.update(X[row], y[row])
+        return fit.coef
+
+    fit = LeastSquares(window=10**6, min_samples=3)
+    assert_allclose(feed(fit, X[:2000], y[:2000]), fit.coef)
+    expect(fit.params, slice(2000))
+
+
 def groups() -> None:
     keys = rng.integers(5, size=ROWS, dtype=np.int32)
     fleet = GroupedLeastSquares()
@@ -87,6 +111,7 @@ if __name__ == "__main__":
         f"numba {numba.__version__}, NumPy {np.__version__}",
         flush=True,
     )
-    for check in (single_rows, timestamps, long_arrays, tracks, windows, groups, saving):
+    checks = (single_rows, timestamps, long_arrays, tracks, windows, lines, inside_numba, groups)
+    for check in (*checks, saving):
         check()
         print(f"  {check.__name__}: right", flush=True)

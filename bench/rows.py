@@ -31,7 +31,9 @@ def _loop(body, rows, fit, names="x, y"):
 
 
 def _nanoseconds(contenders, rows=ROWS):
-    return {name: time / rows * 1e9 for name, time in race(contenders, rounds=ROUNDS).items()}
+    return {
+        name: time / rows * 1e9 for name, time in race(contenders, rounds=ROUNDS, pause=0).items()
+    }
 
 
 def against_screamer():

@@ -73,7 +73,7 @@ def against_clean(widths=(1, 7)):
             ratios = []
             for (X, y), changes in zip(samples, variants, strict=True):
                 call = partial(_variant_call, method, options, X, y)
-                times = race({"clean": call({}), "changed": call(changes[name])}, rounds=3)
+                times = race({"clean": call({}), "changed": call(changes[name])}, rounds=3, pause=0)
                 ratios.append(figure(times["changed"] / times["clean"]))
             cells.append(" / ".join(ratios))
         print_row(name, *cells)
@@ -88,7 +88,7 @@ def by_size():
         if rows * features <= 10**6:
             lists = (X[:, 0] if features == 1 else X).tolist(), y.tolist()
             calls["lists"] = partial(_feed, "update_many", {}, *lists)
-        times = race(calls, rounds=3 if rows > 1000 else 50)
+        times = race(calls, rounds=3 if rows > 1000 else 50, pause=0)
         print_row(f"{features}, {rows:,}", *(time / rows * 1e9 for time in times.values()))
 
 
@@ -98,7 +98,7 @@ def by_window():
     for features in (1, 4):
         X, y = sample(10**7, features)
         calls = {window: partial(_feed, "track", {"window": window}, X, y) for window in windows}
-        times = race(calls, rounds=2).values()
+        times = race(calls, rounds=2, pause=0).values()
         print_row(f"`track`, {features} features", *(time / len(y) * 1e9 for time in times))
 
 
@@ -111,7 +111,7 @@ def by_keys(rows=1_000_000):
         def feed(method, options, keys=keys):
             getattr(GroupedLeastSquares(**options), method)(keys, X, y)
 
-        times = race({name: partial(feed, *job) for name, job in JOBS.items()}, rounds=3)
+        times = race({name: partial(feed, *job) for name, job in JOBS.items()}, rounds=3, pause=0)
         print_row(f"{count:,}", *(time / rows * 1e9 for time in times.values()))
 
 

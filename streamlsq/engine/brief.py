@@ -8,10 +8,10 @@ import numpy as np
 from streamlsq.engine import sizes
 from streamlsq.engine.jobs import Job, output_widths
 from streamlsq.engine.plan import Plan
+from streamlsq.engine.rings import NOTHING
 from streamlsq.engine.routes import route_for
 from streamlsq.engine.routes.by_blocks import block_scratch, least_block_rows
 from streamlsq.engine.routes.by_line import described_kit, suits_a_line
-from streamlsq.engine.table import NOTHING
 from streamlsq.inputs.many_rows import Batch
 from streamlsq.jit.spec import Spec
 from streamlsq.kernels.batch.blocks import SUMMARY, add_summaries, summarise_blocks

@@ -11,7 +11,7 @@ from streamlsq.engine.table import Table
 from streamlsq.inputs.keys import Key
 from streamlsq.inputs.schema import merged, shaped
 from streamlsq.inputs.single_row import read_advance, read_row
-from streamlsq.jit.objects import learn_stamp_type
+from streamlsq.jit.known_objects import learn_stamp_type
 from streamlsq.kernels.calls.one_row import feed_one
 from streamlsq.kernels.stages.abilities import Can, check_ability
 from streamlsq.kernels.stages.admission import NO_ROOM

@@ -11,8 +11,8 @@ from streamlsq.engine import sizes
 from streamlsq.inputs.cells import exact_ratio
 from streamlsq.inputs.schema import Schema
 from streamlsq.jit.compiler import Driver
+from streamlsq.jit.known_objects import KNOWN_OBJECTS
 from streamlsq.jit.layout import INTEGER, Shape
-from streamlsq.jit.objects import KNOWN_OBJECTS
 from streamlsq.jit.spec import WIDEST_CONSTANT, Spec
 from streamlsq.kernels.calls.getters import spare_size
 from streamlsq.kernels.stages.abilities import Can, abilities_of

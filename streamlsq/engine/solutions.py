@@ -7,7 +7,8 @@ import numpy as np
 
 from streamlsq.engine.jobs import Job, aligned, jobs_of, outputs_for
 from streamlsq.engine.plan import Floats, Plan, Slots
-from streamlsq.engine.table import NO_SLOTS, NOTHING, Table
+from streamlsq.engine.rings import NOTHING
+from streamlsq.engine.table import NO_SLOTS, Table
 from streamlsq.inputs.many_rows import Batch
 from streamlsq.kernels.batch.gram import STRIP
 from streamlsq.kernels.batch.predict import predict_rows

@@ -18,7 +18,8 @@ import numpy as np
 
 from streamlsq.engine.directory import Directory
 from streamlsq.engine.plan import Floats, Plan, Slots
-from streamlsq.engine.table import FIRST_SLOT, NO_SLOTS, NOTHING, Table
+from streamlsq.engine.rings import NOTHING
+from streamlsq.engine.table import FIRST_SLOT, NO_SLOTS, Table
 from streamlsq.inputs.keys import Key
 from streamlsq.locks import ProcessLocks
 from streamlsq.threads import HAS_GIL

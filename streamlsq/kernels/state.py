@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from streamlsq.jit.known_objects import KNOWN_OBJECTS
 from streamlsq.jit.layout import (
     COUNT,
     INTEGER,
@@ -12,7 +13,7 @@ from streamlsq.jit.layout import (
     When,
 )
 from streamlsq.jit.memory import viewer
-from streamlsq.jit.objects import KNOWN_OBJECTS, first_record
+from streamlsq.jit.objects import first_record
 from streamlsq.jit.spec import Spec
 from streamlsq.kernels.fields import OUTPUTS
 

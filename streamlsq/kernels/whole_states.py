@@ -1,8 +1,9 @@
 """Change whole states: add one to another, move their clocks, or take a row back."""
 
+from streamlsq.jit.array_objects import array_length, index_at
 from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.memory import Record, Span
-from streamlsq.jit.objects import Buffers, Indexes, array_length, index_at
+from streamlsq.jit.objects import Buffers, Indexes
 from streamlsq.kernels.algebra.solve import solve
 from streamlsq.kernels.algebra.tally import add_tally, observe
 from streamlsq.kernels.calls.python_values import in_time_units

@@ -14,7 +14,7 @@ from streamlsq.inputs.many_rows import Batch, read_column
 from streamlsq.inputs.query import read_query
 from streamlsq.inputs.schema import shaped
 from streamlsq.inputs.single_row import is_sequence
-from streamlsq.jit.objects import learn_stamp_type
+from streamlsq.jit.known_objects import learn_stamp_type
 from streamlsq.kernels.calls.getters import CONFIDENCE, PREDICTION
 from streamlsq.options import checked_choice
 from streamlsq.results.student import checked_level, quantiles

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamlsq.engine.plan import Floats
-from streamlsq.jit.objects import QUANTILE_SERIES
+from streamlsq.jit.known_objects import QUANTILE_SERIES
 from streamlsq.jit.spec import Spec
 from streamlsq.kernels.algebra.student_t import PIECE_SIZE, PIECES, evaluate_quantiles, normal_score
 from streamlsq.options import checked_number

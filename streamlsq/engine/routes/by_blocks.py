@@ -9,8 +9,9 @@ import numpy as np
 from streamlsq.engine import sizes
 from streamlsq.engine.jobs import Job, aligned
 from streamlsq.engine.plan import Floats, Plan
+from streamlsq.engine.rings import NOTHING
 from streamlsq.engine.routes.route import Route, run_pipeline
-from streamlsq.engine.table import NOTHING, Table
+from streamlsq.engine.table import Table
 from streamlsq.kernels.batch.blocks import SUMMARY, add_summaries, summarise_blocks
 from streamlsq.kernels.batch.gram import COLUMN_STRIPS, STRIP, gram_side
 from streamlsq.kernels.batch.tiles import WIDE

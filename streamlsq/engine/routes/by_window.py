@@ -5,10 +5,11 @@ import numpy as np
 from streamlsq.engine import sizes
 from streamlsq.engine.jobs import Job
 from streamlsq.engine.plan import Plan
+from streamlsq.engine.rings import NOTHING
 from streamlsq.engine.routes.by_blocks import absorb, cut_into_blocks, shortest_block, summarise
 from streamlsq.engine.routes.by_lanes import cut_into_stretches, fills_the_lanes, scan
 from streamlsq.engine.routes.route import Route, run_pipeline
-from streamlsq.engine.table import NOTHING, Table
+from streamlsq.engine.table import Table
 from streamlsq.kernels.batch.gram import STRIP
 from streamlsq.kernels.batch.order import count_punctual, count_within_span
 from streamlsq.kernels.stages.abilities import Can

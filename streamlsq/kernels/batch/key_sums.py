@@ -4,16 +4,12 @@ As in `blocks`, each key's rows are whitened by a rough factor, and its co-momen
 where their own pivots show that little was lost. Otherwise they are the next rough factor.
 """
 
+from streamlsq.jit.array_objects import values_of
 from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.lanes import rarely
 from streamlsq.jit.layout import REAL, Layout
 from streamlsq.jit.memory import Record, Span, integer_at, prefetch, private, set_integer, viewer
-from streamlsq.jit.objects import (
-    Buffers,
-    Indexes,
-    buffer_at,
-    values_of,
-)
+from streamlsq.jit.objects import Buffers, Indexes, buffer_at
 from streamlsq.jit.strided import load_float64
 from streamlsq.kernels.algebra.arithmetic import copy, fill
 from streamlsq.kernels.algebra.factor import whiten

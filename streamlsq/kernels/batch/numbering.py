@@ -3,10 +3,11 @@
 A key is one or two int64 `words`. `buckets` is 2^bits times (code + 1, key), and starts as zeros.
 """
 
+from streamlsq.jit.array_objects import values_of
 from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.lanes import rarely
 from streamlsq.jit.memory import Span, integer_at, set_integer
-from streamlsq.jit.objects import Indexes, values_of
+from streamlsq.jit.objects import Indexes
 
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # spreads consecutive keys evenly over the table
 

@@ -1,9 +1,10 @@
 """Evaluate solved fits at many rows."""
 
+from streamlsq.jit.array_objects import array_length, index_at
 from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.lanes import REGISTER_LANES, lane_sum
 from streamlsq.jit.memory import Record, Span, in_lanes
-from streamlsq.jit.objects import Buffers, Indexes, array_length, index_at
+from streamlsq.jit.objects import Buffers, Indexes
 from streamlsq.jit.strided import load_float64, spaced
 from streamlsq.kernels.algebra.forecast import deviation_of, forecast, value_after
 from streamlsq.kernels.batch.emit import put

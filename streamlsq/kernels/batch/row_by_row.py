@@ -1,8 +1,9 @@
 """Feed the rows of a job through the pipeline, one by one."""
 
+from streamlsq.jit.array_objects import array_length, index_at
 from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.memory import Record, Span, prefetch
-from streamlsq.jit.objects import Buffers, Indexes, array_length, index_at
+from streamlsq.jit.objects import Buffers, Indexes
 from streamlsq.kernels.batch.loads import load_row
 from streamlsq.kernels.stages.admission import admit
 from streamlsq.kernels.stages.ring import has_room, holds_rows

@@ -3,6 +3,14 @@
 import math
 from typing import Any
 
+from streamlsq.jit.array_objects import (
+    array_dimensions,
+    array_dtype,
+    array_length,
+    is_as_new,
+    new_array,
+    values_of,
+)
 from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.convention import FIRST_READING, OPERATIONS
 from streamlsq.jit.lanes import rounded_product, sqrt
@@ -12,17 +20,12 @@ from streamlsq.jit.objects import (
     Buffers,
     Object,
     argument,
-    array_dimensions,
-    array_dtype,
-    array_length,
     buffer_at,
     call_with,
     dict_item,
     forwarder,
     identity,
-    is_as_new,
     items_of,
-    new_array,
     new_float,
     new_int,
     new_pair,
@@ -32,7 +35,6 @@ from streamlsq.jit.objects import (
     set_list_item,
     tuple_item,
     type_identity,
-    values_of,
 )
 from streamlsq.jit.pointers import call_at
 from streamlsq.kernels.algebra.arithmetic import NAN, copy

@@ -1,5 +1,14 @@
 """A batch of NumPy arrays like an earlier one, whose job needs only its addresses changed."""
 
+from streamlsq.jit.array_objects import (
+    array_address,
+    array_dimensions,
+    array_extent,
+    array_length,
+    array_stride,
+    index_at,
+    set_index,
+)
 from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.layout import Shape
 from streamlsq.jit.memory import Record
@@ -7,19 +16,12 @@ from streamlsq.jit.objects import (
     Buffers,
     Object,
     argument,
-    array_address,
-    array_dimensions,
-    array_extent,
-    array_length,
-    array_stride,
     buffer_at,
     dict_item,
     identity,
-    index_at,
     int_value,
     items_of,
     sequence_length,
-    set_index,
     tuple_item,
     type_identity,
 )

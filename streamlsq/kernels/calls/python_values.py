@@ -1,18 +1,23 @@
 """Take a row straight from Python objects of the plainest kinds, or decline it."""
 
-from streamlsq.jit.compiler import part
-from streamlsq.jit.memory import Record
-from streamlsq.jit.objects import (
-    Object,
-    argument,
+from streamlsq.jit.array_objects import (
     array_dimensions,
     array_dtype,
     array_item,
     array_length,
+    values_of,
+)
+from streamlsq.jit.compiler import part
+from streamlsq.jit.datetime_objects import (
     datetime64_ticks,
     datetime64_unit,
     datetime_byte,
     datetime_zone,
+)
+from streamlsq.jit.memory import Record
+from streamlsq.jit.objects import (
+    Object,
+    argument,
     dict_item,
     float_value,
     identity,
@@ -24,7 +29,6 @@ from streamlsq.jit.objects import (
     sequence_length,
     tuple_item,
     type_identity,
-    values_of,
 )
 from streamlsq.kernels.algebra.arithmetic import fill
 from streamlsq.kernels.batch.loads import rescale, seconds_to_clock
