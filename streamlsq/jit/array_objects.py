@@ -1,7 +1,6 @@
 """Read and make NumPy arrays."""
 
 import functools
-import struct
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,6 @@ from streamlsq.jit.cpython import BYTES, NEW_ARRAY_SYMBOL, call_python, load_mem
 from streamlsq.jit.lanes import DOUBLE, INT32, INT64
 from streamlsq.jit.memory import SpanType, check_bounds
 from streamlsq.jit.objects import ObjectType, array_span, object_function
-
-_C_LONG = ir.IntType(8 * struct.calcsize("l"))
 
 
 @object_function(types.int64)

@@ -3,6 +3,7 @@
 `assumptions` checks every offset used here against objects whose contents are known.
 """
 
+import struct
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from numba.extending import NativeValue, box, intrinsic, models, register_model,
 
 from streamlsq.jit import offsets
 from streamlsq.jit.argument_checks import refuse_array, refuse_buffers
-from streamlsq.jit.array_objects import _C_LONG
 from streamlsq.jit.assumptions import FINDINGS
 from streamlsq.jit.compiler import builtin
 from streamlsq.jit.cpython import (
@@ -27,6 +27,8 @@ from streamlsq.jit.lanes import DOUBLE, INT32, INT64
 from streamlsq.jit.layout import Layout
 from streamlsq.jit.memory import RecordType, SpanType, make_view
 from streamlsq.jit.spec import Spec
+
+_C_LONG = ir.IntType(8 * struct.calcsize("l"))
 
 
 class ObjectType(types.Opaque):
