@@ -224,3 +224,29 @@ except ValueError as error:
     moved = ("    solved=COUNT,", "    unused=REAL,\n    solved=COUNT,")
     assert "got 1e+200 hits: 1" in run("kernels/state.py", *moved)
     assert "got 1e+200 hits: 0" in run("jit/convention.py", "VERSION = ", "VERSION = 1 + ")
+
+
+def test_keywords_in_a_try_block_are_never_taken_for_other_arguments():
+    @numba.njit
+    def in_order(fit):
+        try:
+            fit.update(1.0, 2.0, weight=3.0, time=5.0)
+        except Exception:
+            return False
+        return True
+
+    @numba.njit
+    def skipping_one(fit):
+        try:
+            fit.update(1.0, 2.0, time=5.0)
+        except Exception:
+            return False
+        return True
+
+    fit = LeastSquares(max_gap="1d")
+    assert in_order(fit) and (fit.time, fit.moments().weight) == (5, 3)
+    if sys.version_info < (3, 13):
+        with pytest.raises(numba.TypingError, match=r"update\(x, y, weight, time\)"):
+            skipping_one(fit)
+    else:
+        assert skipping_one(fit) and fit.moments().weight == 4

@@ -5,6 +5,7 @@ import numpy as np
 import padasip
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from oracle import digits, exact_fit
 from routes import Rows
 
 from streamlsq import RLS
@@ -119,6 +120,16 @@ def test_inputs_that_exclude_each_other_give_the_same_in_any_batches(forgetting,
     first, rest = rows.parts([batch])
     assert_allclose(rest.track(first.feed(by_batch)).coef, expected[batch:], rtol=1e-10)
     assert_allclose(rows.track(RLS(3, forgetting=forgetting)).coef[9:], expected[9:], rtol=1e-9)
+
+
+def test_a_column_of_ones_beside_epoch_seconds_keeps_its_digits(rng):
+    X = np.column_stack((np.ones(3000), 1.7e9 + np.arange(3000)))
+    rows = Rows(X, 1.0001 * X[:, 1] + rng.normal(0, 0.001, 3000))
+    exact = exact_fit(X, rows.y, 0.5 ** (np.arange(3000)[::-1] / 32), fit_intercept=False)[0]
+    one_by_one, by_array = (RLS(2, forgetting=0.5 ** (1 / 32), delta=1e-100) for _ in range(2))
+    for row in range(3000):
+        rows.update(one_by_one, row)
+    assert min(digits(taps.coef, exact) for taps in (one_by_one, rows.feed(by_array))) >= 8
 
 
 @pytest.mark.parametrize("ramp", [1.0, 30.0])

@@ -153,3 +153,10 @@ def test_a_trend_in_epoch_seconds_keeps_the_pipelines_digits(length, options, rn
         exact = exact_fit(x[inside], y[inside])[0][1]
         assert digits(np.concatenate(slopes)[stop - 1], exact) >= 14
     assert fit.slope == pytest.approx(by_array(Rows(x, y), **options).slope, rel=1e-13)
+
+
+def test_missing_rows_do_not_revive_a_slope_that_has_gone_stale(rng):
+    x, fit = np.append(rng.normal(size=50), np.full(150, 3.3)), LeastSquares(halflife=3)
+    fit.update_many(x, 2 * x + rng.normal(size=200))
+    assert np.isnan(fit.slope)
+    assert np.isnan(fit.track(np.ones(30), np.full(30, np.nan), fields="slope").slope).all()

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, errors, imputils, types
+from numba.core.typing import templates
 from numba.extending import (
     NativeValue,
     box,
@@ -25,6 +26,7 @@ from numba.extending import (
 )
 
 from streamlsq.jit.handles import owner_of
+from streamlsq.jit.keywords import check_keywords
 from streamlsq.jit.lanes import INT64
 from streamlsq.jit.layout import INTEGER, REAL, Layout
 
@@ -152,6 +154,18 @@ def _needs_conversion(x: Any) -> bool:
     if not _is_real(x.dtype if is_array else x):
         raise errors.TypingError(f"x must be a float or a 1-D array of them, got {x}")
     return bool(is_array and x.dtype != types.float64)
+
+
+@templates.infer_getattr
+class _KeywordGuard(templates.AttributeTemplate):
+    """Unlike an overload, it is asked anew for each function. It resolves nothing itself."""
+
+    key = FitType
+
+    def generic_resolve(self, kind: FitType, name: str) -> None:
+        if name == "update" and self.context.callstack:  # it is asked again when lowering
+            code = self.context.callstack[0].func_id.code
+            check_keywords(code, name, ("x", "y", "weight", "time"))
 
 
 @overload_method(FitType, "update")

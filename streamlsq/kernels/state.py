@@ -214,6 +214,7 @@ WORK = Layout(
     ("windowed",),
     **HEADING.kinds,
     fault=REAL,
+    faded=REAL,  # how many terms RLS had, when last solved, that any other fit would drop
     abandoned=COUNT,  # another thread sets it, to end a long rebuild of a draft
     doubts=COUNT,  # whether a lean kernel has met something that it presumes away
     spacing=COUNT,  # rows from one lane to the next

@@ -10,7 +10,7 @@ from streamlsq.jit.pointers import copy_bytes
 from streamlsq.kernels.algebra.arithmetic import copy
 from streamlsq.kernels.algebra.inference import assess
 from streamlsq.kernels.algebra.solve import solve
-from streamlsq.kernels.algebra.tally import observe
+from streamlsq.kernels.algebra.tally import is_forgetting_filter, observe
 from streamlsq.kernels.batch.emit import emit_fit, emit_forecast
 from streamlsq.kernels.stages.admission import admit
 from streamlsq.kernels.stages.diagnostics import WAITING_ROWS, fold
@@ -86,7 +86,7 @@ def step(
         evict(rules, table, job, state, work)
 
     error = row.zero
-    if job.before or rules.huber:
+    if job.before or rules.huber or is_forgetting_filter(rules):
         if work.solved != slot + 1 or (rules.ridge and rules.rate_is_time):
             solve_and_assess(rules, state, work)
         error = emit_forecast(rules, job, rows, tally, given_weight, work)

@@ -228,12 +228,13 @@ def add_factor(factor: Record, other: Record, scale: Real, z: Span) -> None:
 
 
 @part(inline=False)
-def fold_means(factor: Record, z: Span) -> None:
+def fold_means(factor: Record, wanted: Mask, z: Span) -> None:
     """Turn co-moments about the means into those about 0."""
     for j in range(factor.m):
         z[j] = factor.high[j] + factor.low[j]
-        factor.high[j], factor.low[j] = 0.0, 0.0
-    rotate(factor, z, factor.weight, 0)
+        factor.high[j] = where(wanted, 0.0, factor.high[j])
+        factor.low[j] = where(wanted, 0.0, factor.low[j])
+    rotate(factor, z, where(wanted, factor.weight, 0.0), 0)
 
 
 @part()

@@ -1,8 +1,9 @@
-"""Add a row to the factor of an RLS filter that forgets. It has no intercept, and so no means.
+"""Add a row to an RLS filter that forgets, and has a term that other fits would drop.
 
 Where inputs are idle or move together, a pivot fades without end. What then reaches it of a row
 is the rounding of the earlier columns, which would move its coefficient by noise/pivot. So such
 a remainder is not rotated in: the coefficient stays until a row truly tells the inputs apart.
+That is judged on the factor that is solved, so meanwhile the means are folded into it.
 """
 
 from streamlsq.jit.compiler import part
@@ -13,8 +14,7 @@ from streamlsq.kernels.algebra.factor import fold_means, rotate, whiten
 from streamlsq.kernels.algebra.rank import (
     LEAST_SQUARES,
     NOISE_LIFT,
-    screen,
-    settled_noise_per_square,
+    might_fail,
 )
 
 _LEAST_PIVOT = 2.0**20 * LEAST_SQUARES
@@ -50,16 +50,16 @@ def _shield_faded_terms(tally: Record, weight: Real, work: Record) -> None:
     inline=False,
 )
 def add_filtered(rules: Record, tally: Record, row: Record, weight: Real, work: Record) -> None:
+    """In the lanes that have a faded term."""
     factor, z = tally.factor, work.z
-    if anywhere(factor.weight != 0.0):  # a block's summary has brought its means
-        fold_means(factor, z)
-    factor.weight = 1.0  # with no means it counts for nothing, but the screen asks for some
-    fades = anywhere(screen(rules, tally, factor, settled_noise_per_square(tally), work)[1])
-    factor.weight = 0.0
+    faded = work.faded > 0.0
+    if anywhere(faded & (factor.weight != 0.0)):
+        fold_means(factor, faded, z)
+    factor.weight, weight = where(faded, 0.0, factor.weight), where(faded, weight, 0.0)
+    might_fail(rules, tally, factor, work)
     for j in range(factor.m):
         z[j] = where(weight != 0.0, row.high[j] + row.low[j], 0.0)
-    if fades:
-        _shield_faded_terms(tally, weight, work)
+    _shield_faded_terms(tally, weight, work)
     rotate(factor, z, weight, 0)
-    for j in range(factor.terms if fades else 0):
+    for j in range(factor.terms):
         factor.pivots[j] = where(work.root[j] > 0.0, work.root[j], factor.pivots[j])

@@ -22,7 +22,7 @@ def _adjust(rules: Record, state: Record, source: Record, factor: Record, z: Rea
     """Copy `source`, and add what the model has beyond centred rows."""
     copy(factor.values, source.values)
     if not rules.intercept:
-        fold_means(factor, z)
+        fold_means(factor, factor.zero == 0.0, z)
     if rules.ridge:
         # The penalty does not decay, so it grows relative to weights whose decay is pending.
         penalty = factor.zero + rules.ridge / larger(pending_decay(rules, state), 1e-100)
@@ -93,14 +93,9 @@ def _identify(rules: Record, state: Record, work: Record) -> Record:
     """The factor to solve, with no unidentified term."""
     tally = state.tally
     factor: Record = tally.factor
-    is_filter = is_forgetting_filter(rules)  # it holds on to every term
-    if is_filter and not anywhere(factor.weight != 0.0):
-        return factor
     if rules.adjusted or rules.inference or rules.diagnostics:
         _adjust(rules, state, factor, work.factor, work.z)
         factor = work.factor
-    if is_filter:
-        return factor
     fails, fades = _suspect(rules, tally, factor, work)
     if fades and _sift_second(rules, state, factor, work):
         factor, fails = work.factor, True
@@ -108,6 +103,15 @@ def _identify(rules: Record, state: Record, work: Record) -> Record:
         copy(work.factor.values, factor.values)
         factor = work.factor
         sift(rules, tally, factor, factor, work)
+    if is_forgetting_filter(
+        rules
+    ):  # it holds on to every term, and has the next row allow for that
+        work.faded = 0.0
+        for j in range(tally.terms if fails else 0):
+            work.faded += 1.0 - work.kept[j]
+            work.kept[j] = 1.0
+        if fails:
+            _adjust(rules, state, tally.factor, factor, work.z)
     return factor
 
 

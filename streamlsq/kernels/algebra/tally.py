@@ -63,7 +63,7 @@ def _meet(
     tally.mass *= own
     tally.square_mass *= square
     scale_weights(tally.factor, own)
-    if not (rules.lean or least):  # RLS has no use for the second factor
+    if not rules.lean:
         scale_weights(tally.second, square)
     return own, arriving
 
@@ -72,7 +72,7 @@ def _meet(
 def _add_second(
     rules: Record, tally: Record, point: tuple[Real, Real], weight: Real, d: Real, z: Real
 ) -> None:
-    if not (rules.lean or is_forgetting_filter(rules)):
+    if not rules.lean:
         add_point(tally.second, point[0], point[1], weight * d * d, z)
     signed = where(weight > 0.0, d, where(weight < 0.0, -d, 0.0))
     tally.mass += signed
@@ -85,10 +85,11 @@ def observe(rules: Record, tally: Record, row: Record, weight: Real, work: Recor
     own, decay = _meet(rules, tally, stamp_of(rules, row), weight != 0.0, rules.least_decay)
     make_room_for(rules, tally, row.high[0], weight * decay, row.zero, work.z)
     point = terms_of(tally, row, work)
-    if is_forgetting_filter(rules):
-        add_filtered(rules, tally, row, weight * decay, work)
-    else:
-        add_point(tally.factor, point[0], point[1], weight * decay, work.z)
+    centred = weight * decay
+    if is_forgetting_filter(rules) and anywhere(work.faded > 0.0):
+        add_filtered(rules, tally, row, centred, work)
+        centred = where(work.faded > 0.0, 0.0, centred)
+    add_point(tally.factor, point[0], point[1], centred, work.z)
     _add_second(rules, tally, point, weight, decay, work.z)
     tally.count += where(weight > 0.0, 1.0, where(weight < 0.0, -1.0, 0.0))
     return own

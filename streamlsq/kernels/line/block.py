@@ -167,6 +167,10 @@ def feed_line_block(
     if observed:
         load_newest(rules, job, state, first, stop, work.row)
         decay = _weigh_by_age(rules, job, state, rows, sheet, work)
+    elif rules.decays:
+        second = tally.second
+        if not _stays_identified(rules, tally, second, second, second.pivots[0], work):
+            return math.inf
     change, is_run = total_of(sheet, ENTERING, vectors)[0], False
     if rules.windowed:
         change, peaks, left = _steady_change(rules, state, change, sheet, vectors)
