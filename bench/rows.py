@@ -9,7 +9,7 @@ import pandas as pd
 import screamer
 
 from bench.peers import HALFLIFE, WINDOW
-from bench.timing import figure, print_header, print_row, race, sample
+from bench.timing import print_header, print_row, race, sample
 from streamlsq import GroupedLeastSquares, LeastSquares
 
 ROWS = 500  # runs are short and many, so that the best of them was left alone
@@ -34,27 +34,6 @@ def _nanoseconds(contenders, rows=ROWS):
     return {
         name: time / rows * 1e9 for name, time in race(contenders, rounds=ROUNDS, pause=0).items()
     }
-
-
-def against_screamer():
-    print_header("features", "screamer, ns", "`update`, ns", "ratio", "and a reading, ns", "ratio")
-    for features in (1, 2, 4, 8, 16):
-        rows, reading = _listed(features), "slope" if features == 1 else "coef"
-        peer_rows = [[y, *np.atleast_1d(x).tolist()] for x, y in rows]
-        if features == 1:
-            peer = _loop("last = fit(y, x)", peer_rows, screamer.EwBeta(halflife=1e12), "y, x")
-        else:
-            operator = screamer.ExpandingMultiRegression(features)
-            peer = _loop("last = fit(*row)", peer_rows, operator, "row")
-        theirs, *ours = _nanoseconds(
-            {
-                "peer": peer,
-                "update": _loop("fit.update(x, y)", rows, LeastSquares()),
-                "read": _loop(f"fit.update(x, y); last = fit.{reading}", rows, LeastSquares()),
-            }
-        ).values()
-        cells = (cell for time in ours for cell in (time, f"{figure(theirs / time)}×"))
-        print_row(str(features), theirs, *cells)
 
 
 def by_reading():
@@ -126,7 +105,6 @@ def in_numba(rows=10_000):
 
 
 def main():
-    against_screamer()
     by_reading()
     by_row()
     in_numba()

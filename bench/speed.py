@@ -104,15 +104,20 @@ def off_the_headline():
         print_row(f"{features}, {rows:,}", *ratios)
 
 
+def _each_width(jobs):
+    for (label, (job, ours)), features in itertools.product(jobs, WIDTHS):
+        _compare(label, job, ours, _data(job, features))
+
+
 def main():
     print_header("job", "features", "ns a row", "fastest peer", "ratio", "on one thread")
     (label, (job, ours)), *others = JOBS.items()
+    tracks, by_rows = others[:3], others[3:]
+    _each_width(by_rows)  # first, as large jobs leave the heap scattered
     for millions, features in itertools.product((20, 2), (*WIDTHS, 200)):
         data = Data(*sample(millions * 10**6 // (features + 1), features))
         _compare(f"{label}, {millions} million values", job, ours, data)
-    for label, (job, ours) in others:
-        for features in WIDTHS:
-            _compare(label, job, ours, _data(job, features))
+    _each_width(tracks)
     X, y = sample(4_000_000, 1)
     numbers = pl.Series(np.random.default_rng(1).integers(0, KEYS, len(y)))
     strings = "sensor-" + numbers.cast(pl.String)

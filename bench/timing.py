@@ -8,7 +8,7 @@ import numpy as np
 import streamlsq
 
 
-def race(contenders, *, rounds=5, budget=4.0, check=None, pause=0.2):
+def race(contenders, *, rounds=8, budget=4.0, check=None, pause=0.2):
     """Each contender's best time in seconds. With `check`, results must agree that closely."""
     results = {name: run() for name, run in contenders.items()}  # this also compiles
     if check:
