@@ -3,6 +3,7 @@
 import datetime as dt
 import pickle
 import sysconfig
+import weakref
 
 import numpy as np
 import pytest
@@ -18,14 +19,18 @@ from streamlsq.jit.spec import Spec
 from streamlsq.kernels.batch.numbering import number_keys
 
 IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+# Without the GIL, another thread could change these as a kernel reads them.
+LEFT_TO_PYTHON = {list, dict, np.ndarray, weakref.ref} if IS_FREE_THREADED else set()
+UNUSED_OFFSETS = {"LIST_ITEMS", "REFERENCE_COUNT", "WEAK_TARGET"} if IS_FREE_THREADED else set()
 
 
-def test_every_type_is_read_here_but_lists_and_dicts_without_the_gil():
-    assert ("", {list, dict} if IS_FREE_THREADED else set(), True) == assumptions.FINDINGS
+def test_every_type_is_read_here_but_those_that_need_the_gil():
+    assert assumptions.FINDINGS == ("", LEFT_TO_PYTHON, True)
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in vars(offsets) if name.isupper() and name[0] != "_"]
+    "name",
+    [n for n in vars(offsets) if n.isupper() and n[0] != "_" and n not in UNUSED_OFFSETS],
 )
 def test_every_offset_is_checked(name, monkeypatch):
     monkeypatch.setattr(offsets, name, getattr(offsets, name) + 1)
