@@ -140,3 +140,13 @@ def test_a_copy_stays_nan_under_a_long_half_life(rng):
     y, keys = X.sum(axis=1) + rng.normal(size=len(X)), np.zeros(len(X), int)
     coef = GroupedLeastSquares(halflife=30_000).track(keys, X, y, fields="params").coef[1000:]
     assert np.nanmax(np.abs(coef[:, 2] - 1)) < 0.3 and np.isnan(coef[-1, 2])
+
+
+def test_a_term_goes_stale_at_the_same_row_whatever_the_other_lanes_hold():
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(40_000, 2)), np.ones(40_000)
+    for start in range(500, 39_000, 931):
+        weights[start], X[start + 20 : start + 700, 0] = 1e14, 3.3
+    rows = Rows(X, X.sum(axis=1) + rng.normal(size=len(X)), weights)
+    tracked = rows.track(LeastSquares(halflife=4)).params
+    assert_array_equal(np.isnan(tracked), np.isnan(params_by_rows(rows, halflife=4)))

@@ -160,16 +160,16 @@ def _first_exposed(rules: Record) -> int:
 
 
 @part()
-def has_faint_term(rules: Record, factor: Record) -> bool:
+def has_faint_term(rules: Record, factor: Record) -> Mask:
     """Whether a term may have been forgotten, from the first factor alone. O(m)."""
-    if factor.terms <= _first_exposed(rules):
-        return False
-    least = _FAINT * (explained_ss(factor) + factor.pivots[factor.terms])
     faint = factor.zero > 0.0
+    if factor.terms <= _first_exposed(rules):
+        return faint
+    least = _FAINT * (explained_ss(factor) + factor.pivots[factor.terms])
     for j in range(_first_exposed(rules), factor.terms):
         entry = upper_row(factor, j)[factor.terms - 1 - j]
         faint |= factor.pivots[j] * entry * entry < least
-    return bool(anywhere(faint))
+    return faint
 
 
 @part()

@@ -32,18 +32,20 @@ def _adjust(rules: Record, state: Record, source: Record, factor: Record, z: Rea
             rotate(factor, z, penalty, j)
 
 
-def _nothing_fails(rules: Record, state: Record, first: Record, work: Record) -> bool:
+def _nothing_fails(rules: Record, state: Record, first: Record, fades: Mask, work: Record) -> bool:
     return False
 
 
 @part(when=lambda spec: spec.decays, otherwise=_nothing_fails, inline=False)
-def _sift_second(rules: Record, state: Record, first: Record, work: Record) -> bool:
+def _sift_second(rules: Record, state: Record, first: Record, fades: Mask, work: Record) -> bool:
     """Drop the terms whose last variation is so old that rounding would outweigh it.
 
     Returns whether there may be any, in which case `work.factor` is `first` without them.
     """
     tally, second = state.tally, work.second
     _adjust(rules, state, tally.second, second, work.z)
+    for i in range(len(second.values) if anywhere(~fades) else 0):  # no lane's verdict is another's
+        second.values[i] = where(fades, second.values[i], first.values[i])
     if not (has_stale_term(first, second) or might_fail(rules, tally, second, work)):
         return False
     copy(work.factor.values, first.values)
@@ -70,12 +72,12 @@ def is_ready(rules: Record, state: Record) -> Mask:
 
 
 @part()
-def _suspect(rules: Record, tally: Record, factor: Record, work: Record) -> tuple[bool, bool]:
+def _suspect(rules: Record, tally: Record, factor: Record, work: Record) -> tuple[bool, Mask]:
     """Whether a term might fail in this first factor, and whether one might in the second."""
     fails, near = screen(rules, tally, factor, noise_per_square(tally), work)
     if not tally.decays:
-        return anywhere(fails), False
-    return anywhere(fails), anywhere(near) or has_faint_term(rules, factor)
+        return anywhere(fails), near & ~near
+    return anywhere(fails), near | has_faint_term(rules, factor)
 
 
 def _presume_full_rank(rules: Record, state: Record, work: Record) -> Record:
@@ -83,7 +85,7 @@ def _presume_full_rank(rules: Record, state: Record, work: Record) -> Record:
     fails, fades = _suspect(rules, state.tally, factor, work)
     # A missing value in any column has turned this into NaN.
     spoilt = factor.pivots[factor.terms] * 0.0 != 0.0
-    if anywhere(spoilt) | (fades if rules.decays else fails):
+    if anywhere(spoilt) | (anywhere(fades) if rules.decays else fails):
         work.doubts = 1
     return factor
 
@@ -97,15 +99,13 @@ def _identify(rules: Record, state: Record, work: Record) -> Record:
         _adjust(rules, state, factor, work.factor, work.z)
         factor = work.factor
     fails, fades = _suspect(rules, tally, factor, work)
-    if fades and _sift_second(rules, state, factor, work):
+    if anywhere(fades) and _sift_second(rules, state, factor, fades, work):
         factor, fails = work.factor, True
     if fails:
         copy(work.factor.values, factor.values)
         factor = work.factor
         sift(rules, tally, factor, factor, work)
-    if is_forgetting_filter(
-        rules
-    ):  # it holds on to every term, and has the next row allow for that
+    if is_forgetting_filter(rules):  # it keeps every term, and has the next row allow for that
         work.faded = 0.0
         for j in range(tally.terms if fails else 0):
             work.faded += 1.0 - work.kept[j]
