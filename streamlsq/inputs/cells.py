@@ -102,8 +102,9 @@ def read_time(value: Any, name: Where) -> Cell:
         return cell
     if isinstance(plain_value(value), dt.timedelta | np.timedelta64):
         return cell
-    top, bottom = max(-1e200, min(cell.high, 1e200)).as_integer_ratio()
-    nanoseconds = (2 * top * 10**9 + bottom) // (2 * bottom)
+    seconds = max(-1e200, min(cell.high, 1e200))
+    product = seconds * 1e9  # rounded just as `seconds_to_clock` does it
+    nanoseconds = round(product if abs(product) < 2**52 else Fraction(seconds) * 10**9)
     return Cell(*exact_ratio(nanoseconds, 1), "number")
 
 
