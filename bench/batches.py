@@ -10,7 +10,7 @@ from bench.timing import figure, one_thread, print_header, print_row, race, samp
 from streamlsq import GroupedLeastSquares, LeastSquares
 
 LENGTHS = (1, 7, 30, 130, 700, 6000, 50_000)
-WIDTHS = (1, 2, 4, 16)
+WIDTHS = (1, 2, 3, 4, 9, 16)
 KINDS = {"growing": {}, "decayed": {"halflife": HALFLIFE}, "window": {"window": WINDOW}}
 
 

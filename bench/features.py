@@ -11,8 +11,8 @@ from statsmodels.regression.rolling import RollingOLS
 from statsmodels.stats.diagnostic import het_breuschpagan
 from statsmodels.stats.stattools import durbin_watson
 
-from bench.timing import figure, one_thread, print_header, print_row, race, sample
-from streamlsq import LeastSquares, plot
+from bench.timing import counted, figure, one_thread, print_header, print_row, race, sample
+from streamlsq import GroupedLeastSquares, LeastSquares, plot, precompile
 
 
 def _fit(X, y, **options):
@@ -30,7 +30,7 @@ def _compare(label, rows, ours, rival, theirs, check=1e-6):
 def _rolling_errors(features):
     X, y = sample(100_000, features)
     _compare(
-        f"window with `stderr`, {features} features",
+        f"window with `stderr`, {counted(features)}",
         len(y),
         lambda: LeastSquares(window=200).track(X, y, fields=("params", "stderr")).stderr[-1],
         "`RollingOLS`",
@@ -73,7 +73,7 @@ def _predict(features):
     fit = _fit(X, y)
     coef, intercept = fit.coef, fit.intercept
     ours, theirs = (lambda: fit.predict(X)[-1]), (lambda: (X @ coef + intercept)[-1])
-    _compare(f"`predict`, {features} features", len(y), ours, "`X @ coef + intercept`", theirs)
+    _compare(f"`predict`, {counted(features)}", len(y), ours, "`X @ coef + intercept`", theirs)
 
 
 def _huber(features):
@@ -91,19 +91,23 @@ def _huber(features):
         "`update_many`": (partial(_fit, X, y), len(y)),
     }
     for name, (feed, count) in ways.items():
-        label = f"`huber` by {name}, {features} features"
+        label = f"`huber` by {name}, {counted(features)}"
         _compare(label, count, partial(feed, huber=1.345), "our plain fit", feed, check=None)
 
 
-def _slowest_update(window):
-    X, y = sample(4 * window, 1)
-    fit, spent = LeastSquares(window=window), []
-    for x, value in zip(X[:, 0].tolist(), y.tolist(), strict=True):
+def _slowest_update(rows, *, timed=False, grouped=False):
+    X, y = sample(4 * rows, 1)
+    window, spent = f"{rows}s" if timed else rows, np.empty(len(y))
+    fit = (GroupedLeastSquares if grouped else LeastSquares)(window=window)
+    update = partial(fit.update, "key") if grouped else fit.update
+    precompile(window=window)
+    for row, (x, value) in enumerate(zip(X[:, 0].tolist(), y.tolist(), strict=True)):
         start = time.perf_counter()
-        fit.update(x, value)
-        spent.append(time.perf_counter() - start)
+        update(x, value, time=row)
+        spent[row] = time.perf_counter() - start
     median, worst = np.median(spent) * 1e6, max(spent[3:]) * 1e6
-    print_row(f"`update`, window {window:,}: median / slowest", f"{median:.2f} / {worst:,.0f} µs")
+    label = f"`update`{' in a group' * grouped}, {'time ' * timed}window of {rows:,} rows"
+    print_row(f"{label}: median / slowest", f"{median:.2f} / {worst:,.0f} µs")
 
 
 def _draw(track):
@@ -133,6 +137,8 @@ def main():
     print_row("drawing a million rows' paths and errors", f"{drawing:.2f} s")
     for window in (20, 1000, 10**6):
         _slowest_update(window)
+    _slowest_update(10**6, timed=True)
+    _slowest_update(10**6, timed=True, grouped=True)
 
     print_header("features", "`update_many` over merely reading the arrays, on one thread")
     for features in (1, 4, 16):

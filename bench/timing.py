@@ -54,3 +54,7 @@ def print_header(*columns):
 
 def print_row(*cells):
     print("|", " | ".join(c if isinstance(c, str) else figure(c) for c in cells), "|", flush=True)
+
+
+def counted(features):
+    return f"{features} feature{'s' * (features != 1)}"

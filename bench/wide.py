@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from bench.speed import off_the_headline
-from bench.timing import figure, print_header, print_row, race, sample
+from bench.timing import counted, figure, print_header, print_row, race, sample
 from streamlsq import GroupedLeastSquares, LeastSquares
 
 # Method, and options.
@@ -99,7 +99,7 @@ def by_window():
         X, y = sample(10**7, features)
         calls = {window: partial(_feed, "track", {"window": window}, X, y) for window in windows}
         times = race(calls, rounds=2, pause=0).values()
-        print_row(f"`track`, {features} features", *(time / len(y) * 1e9 for time in times))
+        print_row(f"`track`, {counted(features)}", *(time / len(y) * 1e9 for time in times))
 
 
 def by_keys(rows=1_000_000):

@@ -25,6 +25,7 @@ from streamlsq.kernels.calls.from_numba import answer_request
 from streamlsq.kernels.calls.getters import get_reading, interval_method, read_one
 from streamlsq.kernels.calls.one_row import feed_one, predict_method, predict_one, update_method
 from streamlsq.kernels.calls.plain_batch import feed_plain_batch
+from streamlsq.kernels.carrying import carry_rows
 from streamlsq.kernels.line.advance import advance_line
 from streamlsq.kernels.stages.abilities import Can
 from streamlsq.kernels.whole_states import add_states, advance_clocks, take_back
@@ -52,6 +53,7 @@ def _drivers_for(plan: Plan) -> Iterator[tuple[Driver, Spec]]:
         add_summaries: Can.RUN_IN_LANES in can,
         summarise_keys: Can.SUM_BY_KEY in can,
         add_states: Can.MERGE in can,
+        carry_rows: spec.windowed,
         take_back: Can.TAKE_OUT in can,
         advance_clocks: options.timed,
         count_punctual: options.timed and spec.windowed,

@@ -139,3 +139,8 @@ def shielded(call: Callable[[], Result]) -> Result:
     is_apart = is_exposed and _started(threading.Thread(target=task.serve, name="streamlsq"))
     result: Result = task.result() if is_apart else call()
     return result
+
+
+def free_apart(buffers: list[Any]) -> None:
+    """Empty the list on another thread, as returning many pages takes milliseconds."""
+    _started(threading.Thread(target=buffers.clear, name="streamlsq"))

@@ -1,6 +1,8 @@
 """A window's result depends only on the rows in it."""
 
+import itertools
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from oracle import batch_fit, digits, exact_fit, sensitivity
 from routes import Rows, by_array
 
 from streamlsq import GroupedLeastSquares, LeastSquares
+from streamlsq.engine import moving
 
 WINDOW = 40
 
@@ -137,3 +140,47 @@ def test_a_window_of_many_segments_is_rebuilt_alike_after_saving(window, feature
         assert_array_equal(part.track(resumed).params, part.track(fit).params)
         if stop > 7000:
             assert_allclose(fit.params, batch_fit(*rows.part(0, stop), options)["params"], 1e-10)
+
+
+@pytest.mark.parametrize("late", [0, 0.01, 1])
+@pytest.mark.parametrize("keys", [1, 3])
+def test_a_ring_that_moves_while_rows_come_and_go_keeps_every_row(keys, late, rng, monkeypatch):
+    monkeypatch.setattr(moving, "_CARRIED_VALUES", 0)
+    steps, catch_up = [], moving.Move.catch_up
+    monkeypatch.setattr(
+        moving.Move, "catch_up", lambda *given: steps.append(catch_up(*given)) or steps[-1]
+    )
+    count = 60_000
+    x, y, owners = (
+        rng.normal(size=count),
+        rng.standard_cauchy(count),
+        rng.integers(keys, size=count),
+    )
+    times = 40 * np.sqrt(np.arange(count)) - (rng.random(count) < late) * rng.integers(
+        0, 900, count
+    )
+    options = {"window": "2000s", "late": "skip"}
+    fleet, errors = GroupedLeastSquares(**options), np.empty(count)
+    for row in range(count):
+        errors[row] = fleet.update(int(owners[row]), x[row], y[row], time=times[row])
+        if keys > 1 and row % 997 == 0:
+            fleet.update(f"passing {row}", 0.0, 0.0, time=0.0)
+    whole = GroupedLeastSquares(**options)
+    assert_array_equal(errors, whole.track(owners, x, y, times=times, fields="error").error)
+    for key in range(keys):
+        assert fleet[key].to_bytes() == whole[key].to_bytes()
+    is_heap = late == 1  # which moves at once
+    assert steps.count(True) > 0
+    assert is_heap or steps.count(False) > 50
+
+
+def test_rss_of_a_nearly_exact_line_is_as_accurate_as_its_rows_allow(rng):
+    for noise, length in itertools.product(10.0 ** -np.arange(3, 13), (13, 40, 300)):
+        x = rng.normal(size=600)
+        y, fit = 2 * x + 1 + noise * rng.normal(size=600), LeastSquares(window=100)
+        for part in Rows(x, y).parts(range(length, 600, length)):
+            part.track(fit)
+        xs, ys = (np.array([*map(Fraction, column[-100:])]) for column in (x, y))
+        xs, ys = xs - xs.mean(), ys - ys.mean()
+        rss = float(ys @ ys - (xs @ ys) ** 2 / (xs @ xs))
+        assert abs(fit.rss - rss) < 8 * 2.0**-52 * np.sqrt(rss * float(ys @ ys))

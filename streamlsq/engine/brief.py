@@ -46,7 +46,9 @@ def is_brief(plan: Plan, job: Job) -> bool:
         return False
     # Lanes take long to set up, and leave a window's worth at each end to the pipeline.
     window = plan.options.window if isinstance(plan.options.window, int) else 0
-    if job.outputs and (job.rows * job.cost < sizes.WORTH_LANES or job.rows < 6 * window):
+    if job.outputs and job.rows * job.cost < sizes.WORTH_LANES:
+        return True
+    if job.rows < (7 if job.outputs else 3) * window:
         return True
     return _sums_blocks(plan, job) or route_for(plan, job) is None
 

@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 
 from streamlsq.engine.plan import Floats, Plan, Slots
+from streamlsq.kernels.stages.ring import LARGE_RING
 
 NOTHING = np.zeros(0)
 
-
 _LEAP_FROM, _LARGEST_LEAP = 512, 2**27  # rows, and values
-
-
 _FEW_VALUES = 2**12
 
 
@@ -22,13 +20,15 @@ def _positions_within(counts: Slots) -> Slots:
     return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
 
 
-def _small_pages(size: int) -> Floats:
+def small_pages(size: int) -> Floats:
     """Zeros. NumPy's would come in huge pages, and the row that first touched one would stall."""
     return np.frombuffer(mmap.mmap(-1, 8 * size, access=mmap.ACCESS_COPY))
 
 
 class Rings:
     """A state in each slot, whose ring is a stretch of `rows`."""
+
+    move: Any = None  # the `Move` that is under way in these buffers
 
     def __init__(self, plan: Plan, states: Floats) -> None:
         self.plan, self.states = plan, states
@@ -51,7 +51,7 @@ class Rings:
         if not self.plan.spec.has_ring:
             return source.states
         states, (rows, held) = source.states.copy(), source.held_rows(np.arange(len(source.states)))
-        self._place(states, rows, held, held)
+        self._place(states, rows, held, self._with_headroom(held))
         return states
 
     def held_rows(self, slots: Slots) -> tuple[Floats, Slots]:
@@ -81,7 +81,7 @@ class Rings:
     def house(self, slots: Slots, rows: Floats, held: Slots) -> None:
         """Give these slots new rings that hold `rows`."""
         states = self.states[slots]
-        self._place(states, rows, held, held)
+        self._place(states, rows, held, self._with_headroom(held))
         self.states[slots] = states
 
     def rehoused(self, slots: Slots, incoming: Any) -> tuple[Slots, Floats]:
@@ -92,10 +92,11 @@ class Rings:
         short = wanted + 2 > capacity
         slots, states = slots[short], self.states[slots[short]]
         if len(slots):
-            wanted = np.maximum(wanted, self._next_capacity(capacity))[short].astype(np.int64)
+            wanted = np.maximum(self._with_headroom(wanted), self._next_capacity(capacity))
+            wanted = wanted[short].astype(np.int64)
             trickles = wanted.max() > _LEAP_FROM and wanted.sum() > 16 * np.sum(held + incoming)
             self._place(
-                states, *self.held_rows(slots), wanted, _small_pages if trickles else np.zeros
+                states, *self.held_rows(slots), wanted, small_pages if trickles else np.zeros
             )
         return slots, states
 
@@ -113,17 +114,29 @@ class Rings:
 
     def allot(self, rows: int) -> None:
         """Give a lone slot that holds no row a ring for so many."""
-        self.rows_used = self._capacity_for(rows)
-        self._allocate(self.rows_used)
+        self.rows_used = self.capacity_for(rows)
+        self.allocate(self.rows_used)
         self.field("ring")[:] = 0, self.rows_used, 0, 0
         self._forget_layout(self.states)
 
-    def _capacity_for(self, rows: Any) -> Any:
+    def capacity_for(self, rows: Any) -> Any:
         """Two places to spare, and whole strides."""
         return ((rows + 1) // self.plan.stride + 1) * self.plan.stride
 
-    def _allocate(self, rows: int, zeros: Callable[[int], Floats] = np.zeros) -> None:
-        plan = self.plan
+    def has_unused(self, rows: float) -> bool:
+        return bool((self.rows_used + rows) * self.plan.row_size <= len(self.rows))
+
+    def with_spare(self, rows: int) -> int:
+        """Many rings grow at different times, so their buffer has room to spare."""
+        return rows * (1 if len(self.states) == 1 else 2)
+
+    def _with_headroom(self, rows: Any) -> Any:
+        """Enough that a large ring has time to move before it is full."""
+        roomy = np.maximum(np.minimum(rows + rows // 4, self.plan.most_rows), rows)
+        return np.where(rows < LARGE_RING // 2, rows, roomy).astype(np.int64)
+
+    def allocate(self, rows: int, zeros: Callable[[int], Floats] = np.zeros) -> None:
+        plan, self.move = self.plan, None
         self.rows = zeros(rows * plan.row_size)
         if plan.spec.windowed:
             self.checkpoints = zeros(rows // plan.stride * plan.tally_size)
@@ -138,9 +151,9 @@ class Rings:
     ) -> None:
         """Put rings in unused space, and point `states`, which are not yet ours, at them."""
         plan = self.plan
-        capacity = self._capacity_for(wanted)
+        capacity = self.capacity_for(wanted)
         needed = int(capacity.sum())
-        if (self.rows_used + needed) * plan.row_size > len(self.rows):
+        if not self.has_unused(needed):
             self._enlarge(needed, zeros)
         base = self.rows_used + np.cumsum(capacity) - capacity
         if len(states) == 1:
@@ -162,15 +175,14 @@ class Rings:
         plan = self.plan
         slots = np.flatnonzero(self.field("ring.capacity"))
         capacity = self.field("ring.capacity")[slots].astype(np.int64)
-        # Many rings grow at different times, so they get room to spare.
-        total = (int(capacity.sum()) + needed) * (1 if len(self.states) == 1 else 2)
         moved = Rings(plan, self.states[slots])
-        moved._allocate(total, zeros)
+        moved.allocate(self.with_spare(int(capacity.sum()) + needed), zeros)
         if len(slots):
             moved._place(moved.states, *self.held_rows(slots), capacity - 2)
         self.states = self.states.copy()  # the old ones may be shared, and go with the old rings
         self.states[slots] = moved.states
         self.rows, self.checkpoints, self.rows_used = moved.rows, moved.checkpoints, moved.rows_used
+        self.move = None
 
     def _join_rings(self, slots: Slots, other: "Rings") -> None:
         at, owners = self.plan.row, np.arange(len(slots))

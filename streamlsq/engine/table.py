@@ -98,6 +98,7 @@ class Table(Rings):
     def copy(self) -> "Table":
         table = self.successor()
         table.states, table.work = self.states.copy(), self.work.copy()
+        table.move = None
         if not self.plan.spec.has_ring:
             return table
         if len(self.states) == 1 and self._is_mostly_unused():

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-WIDEST_CONSTANT = 3
+WIDEST_CONSTANT = 5
 
 
 class Spec(NamedTuple):

@@ -3,11 +3,13 @@
 from streamlsq.jit.array_objects import array_length, index_at
 from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.memory import Record, Span, prefetch
+from streamlsq.jit.neighbours import zeros_in_lanes
 from streamlsq.jit.objects import Buffers, Indexes
-from streamlsq.kernels.batch.loads import load_row
-from streamlsq.kernels.stages.admission import admit
-from streamlsq.kernels.stages.ring import has_room, holds_rows
-from streamlsq.kernels.state import job_at, state_at
+from streamlsq.jit.strided import spaced
+from streamlsq.kernels.batch.loads import load_cell, load_row
+from streamlsq.kernels.stages.admission import admit, is_ordinary
+from streamlsq.kernels.stages.ring import has_room, has_room_for, holds_rows
+from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, WEIGHT_COLUMN, column_at, job_at, state_at
 from streamlsq.kernels.step import open_table, step
 
 
@@ -19,11 +21,28 @@ def _prefetch_state(state: Record) -> None:
 
 
 UNDO_SIZE = 4
+_LANES = 4
 
 
 @part()
 def _slot_at(slots: Indexes, index: int) -> int:
     return int(index_at(slots, index)) if array_length(slots) else 0
+
+
+@part()
+def _are_ordinary(rules: Record, job: Record) -> bool:
+    """A column at a time, in vectors: whether no value needs a closer look."""
+    zero = zeros_in_lanes(_LANES)
+    squares, fine = zero, not rules.timed and job.rows >= _LANES
+    for index in range(0, job.rows if fine else 0, _LANES):
+        rows, weight = spaced(min(index, job.rows - _LANES), 1, zero), zero + 1.0
+        for j in range(rules.features + 1):
+            value = load_cell(job, FIRST_FEATURE_COLUMN + j, rows, zero)[0]
+            squares += value * value
+        if column_at(job, job.columns, WEIGHT_COLUMN).kind:
+            weight = load_cell(job, WEIGHT_COLUMN, rows, zero)[0]
+        fine &= is_ordinary(squares, weight, rules.x_limit)
+    return fine
 
 
 @driver()
@@ -35,6 +54,9 @@ def rehearse(table: Buffers, batch: Span, slots: Indexes, undo: Span) -> int:
     rules, states, work = open_table(table)
     job = job_at(rules, batch, 0)
     keyed, noted, passes = array_length(slots) > 0, 0, True
+    is_roomy = not keyed and has_room_for(rules, state_at(rules, states, 0), job.rows)
+    if is_roomy and _are_ordinary(rules, job):
+        return 1
     for index in range(job.rows):
         state = state_at(rules, states, _slot_at(slots, index))
         if keyed or not noted:

@@ -46,7 +46,7 @@ def _stage_column(
         target[strip] = (high - level[0]) + (low - level[1])
 
 
-@part(when=lambda spec: not spec.width)
+@part(when=lambda spec: not 0 < spec.width <= 4)
 def _stage_side_by_side(
     job: Record, rows: Rows, strips: Strips, factor: Record, tile: Span
 ) -> None:

@@ -20,6 +20,7 @@ from streamlsq.kernels.algebra.solve import publish
 from streamlsq.kernels.calls.gate import heading_of, is_keyed, open_buffers, slot_of
 from streamlsq.kernels.calls.python_values import in_time_units, take_query, take_row
 from streamlsq.kernels.calls.requests import request_at, take_request, take_request_time
+from streamlsq.kernels.stages.ring import is_crowded
 from streamlsq.kernels.state import common_of, state_at
 from streamlsq.kernels.step import open_table, solve_and_assess, step
 
@@ -34,6 +35,9 @@ def feed_one(table: Buffers, slot: int, x: Object, y: Object, weight: Object, ti
     null as x, y is the address of a request.
     """
     rules, states, work = open_table(table)
+    state = state_at(rules, states, slot)
+    if identity(x) != identity(table) and is_crowded(rules, state, work):
+        return 0
     if not identity(x):
         request = request_at(identity(y))
         if not (
@@ -46,7 +50,7 @@ def feed_one(table: Buffers, slot: int, x: Object, y: Object, weight: Object, ti
     if not rules.timed:  # a ring would keep a time that a batch ignores
         work.row.time = work.row.time_low = 0.0
     remembered, work.remembers = work.remembers, 0 if is_keyed(table) else 1
-    if step(rules, table, rules.single_row, 0, state_at(rules, states, slot), slot, work):
+    if step(rules, table, rules.single_row, 0, state, slot, work):
         return 1
     work.remembers = remembered
     return 0

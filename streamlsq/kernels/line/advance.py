@@ -18,6 +18,7 @@ from streamlsq.kernels.line.sheet import (
     SHEET_SIZE,
     next_vectors,
 )
+from streamlsq.kernels.stages.ring import has_room_for
 from streamlsq.kernels.state import job_at, state_at
 from streamlsq.kernels.step import open_table
 
@@ -33,10 +34,7 @@ def _memory(rules: Record, tally: Record) -> int:
 
 @part()
 def _fits_the_ring(rules: Record, state: Record, rows: int) -> bool:
-    if not rules.windowed:
-        return True
-    wanted = min(state.ring.held + rows, rules.most_rows)
-    return bool(wanted + 1 < state.ring.capacity and not state.window.heaped)
+    return has_room_for(rules, state, rows) and not (rules.windowed and state.window.heaped)
 
 
 @part()

@@ -36,7 +36,7 @@ def _checkpoint(rules: Record, table: Buffers, ring: Record, index: int) -> Reco
 
 
 @part()
-def _segment(rules: Record, table: Buffers, state: Record, index: int) -> Record:
+def segment_tally(rules: Record, table: Buffers, state: Record, index: int) -> Record:
     """Segments' tallies lie after the checkpoints, by where their rows do in the ring."""
     ring = state.ring
     place = (ring.head + state.window.front + index * rules.segment) % ring.capacity
@@ -82,7 +82,10 @@ def _sum_as_line(
 def _sum_segments(rules: Record, table: Buffers, state: Record, count: int, work: Record) -> None:
     window = state.window
     for index in range(window.segments, count):
-        tally, first = _segment(rules, table, state, index), window.front + index * rules.segment
+        tally, first = (
+            segment_tally(rules, table, state, index),
+            window.front + index * rules.segment,
+        )
         fill(tally.values, 0.0)
         if not _sum_as_line(rules, table, state.ring, first, tally, work):
             fill(tally.values, 0.0)
@@ -92,11 +95,11 @@ def _sum_segments(rules: Record, table: Buffers, state: Record, count: int, work
 
 @part()
 def prepare_rebuild(rules: Record, table: Buffers, state: Record, work: Record) -> None:
-    """Sum segments as they fill. The newest waits, as late rows may yet join it."""
+    """Sum segments as they fill, two at a time. The newest wait, as late rows may join them."""
     window = state.window
     unsummed = state.ring.held - window.front - window.segments * rules.segment
     if unsummed > _FEW_SEGMENTS * rules.segment and not window.heaped:
-        _sum_segments(rules, table, state, window.segments + unsummed // rules.segment - 1, work)
+        _sum_segments(rules, table, state, window.segments + 2, work)
 
 
 @part()
@@ -107,7 +110,7 @@ def _after_front(rules: Record, table: Buffers, state: Record, work: Record) -> 
         _sum_segments(rules, table, state, count, work)
         fill(back.values, 0.0)
         for index in range(count):
-            add_tally(rules, back, _segment(rules, table, state, index), 0.0, work)
+            add_tally(rules, back, segment_tally(rules, table, state, index), 0.0, work)
         window.back = count * rules.segment
     for index in range(window.front + window.back, ring.held):
         observe_again(rules, back, held_row(rules, table, ring, index), work)

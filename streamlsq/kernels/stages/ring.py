@@ -4,8 +4,10 @@ from streamlsq.jit.compiler import part
 from streamlsq.jit.memory import Record
 from streamlsq.jit.objects import Buffers, buffer_at
 from streamlsq.kernels.algebra.tally import observe_again
-from streamlsq.kernels.stages.admission import NO_ROOM
+from streamlsq.kernels.stages.admission import CROWDED, NO_ROOM
 from streamlsq.kernels.state import ROWS_BUFFER, row_at
+
+LARGE_RING = 2048  # rows; such a ring moves a little at a time
 
 
 @part()
@@ -30,6 +32,25 @@ def has_room(rules: Record, state: Record, work: Record) -> bool:
         work.fault = NO_ROOM
         return False
     return True
+
+
+@part()
+def is_crowded(rules: Record, state: Record, work: Record) -> bool:
+    """Whether a large ring should start to move, while it still has room."""
+    if not rules.windowed or (rules.huber and state.robust.seen < rules.warm_up):
+        return False  # Huber's first rows still change
+    capacity = state.ring.capacity
+    if 8 * state.ring.held < 7 * capacity or not LARGE_RING <= capacity < rules.most_rows + 2:
+        return False
+    work.fault = CROWDED
+    return True
+
+
+@part()
+def has_room_for(rules: Record, state: Record, rows: int) -> bool:
+    if not holds_rows(rules, state):
+        return True
+    return bool(min(state.ring.held + rows, rules.most_rows) + 1 < state.ring.capacity)
 
 
 @part(inline=False)
