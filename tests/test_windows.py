@@ -170,8 +170,7 @@ def test_a_ring_that_moves_while_rows_come_and_go_keeps_every_row(keys, late, rn
     for key in range(keys):
         assert fleet[key].to_bytes() == whole[key].to_bytes()
     is_heap = late == 1  # which moves at once
-    assert steps.count(True) > 0
-    assert is_heap or steps.count(False) > 50
+    assert is_heap or (steps.count(True) > 0 and steps.count(False) > 50)
 
 
 def test_rss_of_a_nearly_exact_line_is_as_accurate_as_its_rows_allow(rng):
@@ -184,3 +183,62 @@ def test_rss_of_a_nearly_exact_line_is_as_accurate_as_its_rows_allow(rng):
         xs, ys = xs - xs.mean(), ys - ys.mean()
         rss = float(ys @ ys - (xs @ ys) ** 2 / (xs @ xs))
         assert abs(fit.rss - rss) < 8 * 2.0**-52 * np.sqrt(rss * float(ys @ ys))
+
+
+@pytest.mark.parametrize("window", [7000, "7000s"])
+def test_windows_of_many_segments_merge(window, rng):
+    rows = Rows(*rng.normal(size=(2, 7110)), np.ones(7110), np.arange(7110))
+    first, second = (by_array(part, window=window) for part in rows.parts([7100]))
+    expected = batch_fit(*rows, {"window": window})["params"]
+    assert_allclose((first + second).params, expected, 1e-10)
+
+
+def test_summing_a_segment_spoils_no_error_bar(rng):
+    rows = Rows(*rng.normal(size=(2, 7000)), times=np.arange(7000))
+    alone, together = (
+        np.concatenate(
+            [part.track(fit, fields).zscore for part in rows.parts(range(100, 7000, 100))]
+        )
+        for fit, fields in ((LeastSquares(window="1d"), f) for f in ("zscore", ("zscore", "n")))
+    )
+    assert_allclose(together, alone, 1e-12)
+
+
+def test_a_move_leaves_the_first_rows_of_another_huber_fit_alone():
+    rng, options = np.random.default_rng(0), {"window": "100s", "huber": 1.345}
+    x = rng.normal(size=11)
+    young = Rows(x, 2 * x + rng.standard_cauchy(11), times=np.arange(11.0))
+    fleet = GroupedLeastSquares(**options)
+    for part, others in zip(young.parts([9]), (2684, 50), strict=True):
+        for x, y, time in zip(part.X, part.y, part.times, strict=True):
+            fleet.update("young", x, y, time=time)
+        for _ in range(others):
+            fleet.update("big", rng.normal(), rng.normal(), time=0)
+    alone = by_array(young, **options)
+    fleet.advance(104)
+    alone.advance(104)
+    assert_allclose(fleet["young"].params, alone.params, 1e-12)
+
+
+@pytest.mark.parametrize("length", [1, 10])
+def test_a_move_ends_whatever_other_keys_do(length, rng, monkeypatch):
+    fleet, moves = GroupedLeastSquares(window="1d"), []
+    fleet.update_many([0] * 5000, *rng.normal(size=(2, 5000)), times=np.arange(5000.0)[::-1])
+    fleet.update_many([1] * 5000, *rng.normal(size=(2, 5000)), times=np.zeros(5000))
+    start = moving.Move.__init__
+    monkeypatch.setattr(moving, "_CARRIED_VALUES", 2**10)
+    monkeypatch.setattr(moving.Move, "__init__", lambda *given: moves.append(start(*given)))
+    for row in range(0, 40_000, length):
+        fleet.update_many([1] * length, *rng.normal(size=(2, length)), times=np.zeros(length))
+        if row % 100 == 0:
+            fleet.update(f"new {row}", 0.0, 0.0, time=0.0)
+    assert fleet[1].n == 45_000 and 2 <= len(moves) <= 6
+
+
+def test_most_of_a_large_window_leaves_at_once(rng):
+    rows = Rows(
+        *rng.normal(size=(2, 20_001)), np.ones(20_001), np.append(np.arange(20_000), 34_567)
+    )
+    fit = by_array(rows.part(0, 20_000), window="20000s")
+    rows.update(fit, 20_000)
+    assert_allclose(fit.params, batch_fit(*rows, {"window": "20000s"})["params"], 1e-10)

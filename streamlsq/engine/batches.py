@@ -9,6 +9,7 @@ import numpy as np
 from streamlsq.engine import sizes
 from streamlsq.engine.brief import is_brief, kit_for
 from streamlsq.engine.jobs import Job, outputs_for
+from streamlsq.engine.moving import grow_a_little
 from streamlsq.engine.plan import Floats, Plan
 from streamlsq.engine.routes import feed_draft
 from streamlsq.engine.store import Seats, Store
@@ -51,6 +52,7 @@ def feed_batch(
             job = Job(table.plan, batch, fed.outputs, seats.slots[codes], 0, batch.rows)
             brief = is_brief(table.plan, job)
             if brief or _is_brief_beside_rings(table, seats, job):
+                table = grow_a_little(store, table, seats.slots, job.rows)
                 if plan.spec.has_ring and (keys or not table.has_room_for(job.rows)):
                     table = store.reserve(
                         table, seats.slots, np.bincount(codes) if keys else job.rows

@@ -96,7 +96,7 @@ def add_shortcut(
     limits[CHECKS_INTEGERS] = X.values.dtype.kind in "iu" and "number" in kinds
     limits[FEEDER] = feed_in_place.address(Spec())
     at, numbers = JOB.places(plan.shape), job.numbers.copy()
-    numbers[at["row_major"]] = 0
+    numbers[at["row_major"]], numbers[at["is_shortcut"]] = 0, 1
     places = tuple(part for name in job.outputs for part in (name, at[name]))
     slots = np.zeros(len(job.slots), np.int64)
     buffers = (

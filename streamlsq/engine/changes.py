@@ -7,7 +7,6 @@ import numpy as np
 
 from streamlsq.engine.faults import refusal
 from streamlsq.engine.moving import grow_a_little
-from streamlsq.engine.plan import Floats
 from streamlsq.engine.store import Store
 from streamlsq.engine.table import Table
 from streamlsq.inputs.keys import Key
@@ -16,26 +15,22 @@ from streamlsq.inputs.single_row import read_advance, read_row
 from streamlsq.jit.known_objects import learn_stamp_type
 from streamlsq.kernels.calls.one_row import feed_one
 from streamlsq.kernels.stages.abilities import Can, check_ability
-from streamlsq.kernels.stages.admission import CROWDED, NO_ROOM
+from streamlsq.kernels.stages.admission import NO_ROOM
 from streamlsq.kernels.whole_states import advance_clocks
-from streamlsq.threads import free_apart
 from streamlsq.times import as_datetime64
 
 
 def feed_row(store: Store, key: Key | None, x: Any, y: Any, weight: Any, time: Any) -> float:
     """Feed one row, and return its forecast error."""
     learn_stamp_type()
-    spent: list[Floats] = []
 
     def edit(table: Table) -> float:
         plan, slot = table.plan, 0 if key is None else store.directory.slots.get(key)
         if slot is not None and plan.is_linked("feed_one"):
             values = (as_datetime64(x), y, weight, as_datetime64(time))
-            table.work[plan.work["fault"]] = 0
             if store.in_one_step(feed_one[plan.spec], store.buffers_of(table), slot, *values):
                 return float(table.work[plan.work["error"]])
-            if table.work[plan.work["fault"]] == CROWDED:
-                table = grow_a_little(store, table, slot, spent)
+            table = grow_a_little(store, table, np.array([slot]), 1)
         row = read_row(plan.options, shaped(plan.schema), x, y, weight, time)
         table, seats = store.seat(table.conformed(row.schema), None if key is None else [key])
         plan, slot = table.plan, int(seats.slots[0])
@@ -50,10 +45,7 @@ def feed_row(store: Store, key: Key | None, x: Any, y: Any, weight: Any, time: A
                 raise refusal(table, slot, None)
             table = store.reserve(table, seats.slots, 1)
 
-    error = store.change(edit)
-    if spent:
-        free_apart(spent)
-    return error
+    return store.change(edit)
 
 
 def advance_clock(store: Store, time: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamlsq.engine.plan import Floats, Plan, Slots
-from streamlsq.kernels.stages.ring import LARGE_RING
+from streamlsq.kernels.stages.ring import LARGE_RING, fills_a_large_ring
 
 NOTHING = np.zeros(0)
 
@@ -51,7 +51,7 @@ class Rings:
         if not self.plan.spec.has_ring:
             return source.states
         states, (rows, held) = source.states.copy(), source.held_rows(np.arange(len(source.states)))
-        self._place(states, rows, held, self._with_headroom(held))
+        self.place(states, rows, held, self._with_headroom(held))
         return states
 
     def held_rows(self, slots: Slots) -> tuple[Floats, Slots]:
@@ -81,7 +81,7 @@ class Rings:
     def house(self, slots: Slots, rows: Floats, held: Slots) -> None:
         """Give these slots new rings that hold `rows`."""
         states = self.states[slots]
-        self._place(states, rows, held, self._with_headroom(held))
+        self.place(states, rows, held, self._with_headroom(held))
         self.states[slots] = states
 
     def rehoused(self, slots: Slots, incoming: Any) -> tuple[Slots, Floats]:
@@ -95,7 +95,7 @@ class Rings:
             wanted = np.maximum(self._with_headroom(wanted), self._next_capacity(capacity))
             wanted = wanted[short].astype(np.int64)
             trickles = wanted.max() > _LEAP_FROM and wanted.sum() > 16 * np.sum(held + incoming)
-            self._place(
+            self.place(
                 states, *self.held_rows(slots), wanted, small_pages if trickles else np.zeros
             )
         return slots, states
@@ -114,7 +114,7 @@ class Rings:
 
     def allot(self, rows: int) -> None:
         """Give a lone slot that holds no row a ring for so many."""
-        self.rows_used = self.capacity_for(rows)
+        self.rows_used = int(self.capacity_for(self._with_headroom(rows)))
         self.allocate(self.rows_used)
         self.field("ring")[:] = 0, self.rows_used, 0, 0
         self._forget_layout(self.states)
@@ -130,6 +130,19 @@ class Rings:
         """Many rings grow at different times, so their buffer has room to spare."""
         return rows * (1 if len(self.states) == 1 else 2)
 
+    def crowded_among(self, slots: Slots) -> Slots:
+        """As `is_crowded` has it."""
+        _, capacity, _, held = self.field("ring")[slots].T
+        slots = slots[fills_a_large_ring(held, capacity, self.plan.most_rows)]
+        return np.compress(self.are_at_rest(slots), slots)
+
+    def are_at_rest(self, slots: Slots) -> Any:
+        """Whether rows stay as they are in these windows' rings, but for those at the ends."""
+        at_rest = self.field("window.heaped")[slots] == 0
+        if self.plan.spec.huber:
+            at_rest &= self.field("robust.seen")[slots] == self.plan.warm_up
+        return at_rest
+
     def _with_headroom(self, rows: Any) -> Any:
         """Enough that a large ring has time to move before it is full."""
         roomy = np.maximum(np.minimum(rows + rows // 4, self.plan.most_rows), rows)
@@ -141,7 +154,7 @@ class Rings:
         if plan.spec.windowed:
             self.checkpoints = zeros(rows // plan.stride * plan.tally_size)
 
-    def _place(
+    def place(
         self,
         states: Floats,
         rows: Floats,
@@ -166,8 +179,9 @@ class Rings:
         self._forget_layout(states)
 
     def _forget_layout(self, states: Floats) -> None:
-        """Of rings that have moved."""
-        for name in ("cached", "back", "segments", "heaped") if self.plan.spec.windowed else ():
+        """Of rings that have moved. A heap stays one, as a sorted ring is, so that the same
+        routes take later rows."""
+        for name in ("cached", "back", "segments") if self.plan.spec.windowed else ():
             states[:, self.plan.state[f"window.{name}"]] = 0
 
     def _enlarge(self, needed: int, zeros: Callable[[int], Floats]) -> None:
@@ -178,7 +192,7 @@ class Rings:
         moved = Rings(plan, self.states[slots])
         moved.allocate(self.with_spare(int(capacity.sum()) + needed), zeros)
         if len(slots):
-            moved._place(moved.states, *self.held_rows(slots), capacity - 2)
+            moved.place(moved.states, *self.held_rows(slots), capacity - 2)
         self.states = self.states.copy()  # the old ones may be shared, and go with the old rings
         self.states[slots] = moved.states
         self.rows, self.checkpoints, self.rows_used = moved.rows, moved.checkpoints, moved.rows_used

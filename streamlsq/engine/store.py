@@ -22,7 +22,7 @@ from streamlsq.engine.rings import NOTHING
 from streamlsq.engine.table import FIRST_SLOT, NO_SLOTS, Table
 from streamlsq.inputs.keys import Key
 from streamlsq.locks import ProcessLocks
-from streamlsq.threads import HAS_GIL
+from streamlsq.threads import HAS_GIL, free_apart
 
 Outcome = TypeVar("Outcome")
 
@@ -52,13 +52,22 @@ class _Gate:
 class Store(_Gate):
     """A single fit is a table of one slot, with no directory."""
 
-    __slots__ = ("__weakref__", "_borrowers", "_locks", "_table", "_unfinished", "directory")
+    __slots__ = (
+        "__weakref__",
+        "_borrowers",
+        "_locks",
+        "_table",
+        "_unfinished",
+        "directory",
+        "spent",
+    )
 
     def __init__(self, table: Table, keys: Sequence[Key] | None = None) -> None:
         self.directory: Any = None if keys is None else Directory(keys)
         self._table, self._locks = table, ProcessLocks()
         self._unfinished: Callable[[], bool] | None = None
         self._borrowers: weakref.WeakSet[Store] | None = None
+        self.spent: list[Floats] = []  # large buffers, to be freed once a change is over
         self._open = self.buffers_of(table)
 
     def buffers_of(self, table: Table) -> tuple[Any, ...]:
@@ -124,6 +133,8 @@ class Store(_Gate):
                 return edit(self._table)
             finally:
                 self._settle(None)
+                if self.spent:
+                    free_apart(self.spent)
 
     def _settle(self, gate: tuple[()] | None) -> None:
         with self._locks.for_looking():
@@ -178,6 +189,10 @@ class Store(_Gate):
             self._unfinished = finish
             kernel()
             self._finish()
+
+    def holds(self, table: Table) -> bool:
+        """Whether this table is the committed one."""
+        return table is self._table
 
     def _prepared(self, table: Table, successor: Table, slots: Slots, states: Floats) -> Table:
         """Go on with a successor that says the same as `table`, which may not be committed yet."""

@@ -103,9 +103,9 @@ def read_time(value: Any, name: Where) -> Cell:
     if isinstance(plain_value(value), dt.timedelta | np.timedelta64):
         return cell
     seconds = max(-1e200, min(cell.high, 1e200))
-    product = seconds * 1e9  # rounded just as `seconds_to_clock` does it
-    nanoseconds = round(product if abs(product) < 2**52 else Fraction(seconds) * 10**9)
-    return Cell(*exact_ratio(nanoseconds, 1), "number")
+    high = round(seconds * 1e9)  # the same two doubles as `seconds_to_clock` gives
+    low = 0 if abs(high) < 2**52 else round(Fraction(seconds) * 10**9 - high)
+    return Cell(float(high), float(low), "number")
 
 
 def time_too_large(name: Where, nanoseconds: float, kind: Kind) -> RefusedValue:

@@ -25,8 +25,7 @@ def _keep_what_holds(
     Since it was made, rows have left from the front, and a late one shifts all that follow it.
     """
     ring, copied = state.ring, twin.ring
-    was_heaped, twin.window.heaped = twin.window.heaped, state.window.heaped
-    if was_heaped or state.window.heaped or not ring.held:
+    if not ring.held:
         copied.held = 0
         return
     oldest = _position_at(rules, table, ring, 0)
@@ -54,11 +53,11 @@ def carry_rows(table: Buffers, slots: Indexes, new: Buffers, rows: int) -> bool:
         )
         _keep_what_holds(rules, table, state, new, state_at(rules, twins, turn))
         while copied.held < state.ring.held:
-            if not (rows or state.window.heaped):
+            if not rows:
                 return False
             source = held_row(rules, table, state.ring, copied.held)
             copy(held_row(rules, new, copied, copied.held).values, source.values)
-            copied.held, rows = copied.held + 1, max(rows - 1, 0)
+            copied.held, rows = copied.held + 1, rows - 1
     for turn in range(array_length(slots)):
         state, twin = state_at(rules, states, index_at(slots, turn)), state_at(rules, twins, turn)
         base, capacity, head = twin.ring.base, twin.ring.capacity, twin.ring.head

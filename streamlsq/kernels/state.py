@@ -139,6 +139,7 @@ JOB_HEAD = ConstantLayout(
     cancelled=lambda shape: 1,  # another thread sets it
     done=lambda shape: 1,  # `feed_in_place` does
     in_seconds=INTEGER,  # whether times are numbers of seconds, not ticks
+    is_shortcut=INTEGER,  # whether Python has yet to see it, and can move a crowded ring
     row_major=INTEGER,  # whether each row's features are a vector or more of adjacent doubles
     before=INTEGER,  # whether any output from before the row is wanted
     after=INTEGER,

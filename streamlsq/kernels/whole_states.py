@@ -51,7 +51,7 @@ def add_states(table: Buffers, others: Span, slots: Indexes) -> None:
         fold(rules, table, state, False, work)
         evict(rules, table, rules.single_row, state, work)
         if rules.windowed:
-            state.window.front = 0
+            state.window.front = state.window.segments = 0
         rebuild(rules, table, state, work)
         reset_guard(state)
 

@@ -7,6 +7,8 @@ the first and last rows, and whatever else they cannot vouch for.
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+import numpy as np
+
 from streamlsq.engine import sizes
 from streamlsq.engine.jobs import Job, jobs_of
 from streamlsq.engine.plan import Floats, Plan, Slots
@@ -47,3 +49,7 @@ def feed_draft(table: Table, batch: Batch, outputs: Mapping[str, Floats], slots:
     """Feed each row to its slot, or all to slot 0. After an exception the table is spoilt."""
     for job in jobs_of(table.plan, batch, outputs, slots):
         feed_job(table, job)
+    if table.plan.spec.windowed:  # or the next few rows would have no time to move it
+        crowded = table.crowded_among(np.arange(len(table.states)))
+        if len(crowded):
+            table.reserve(crowded, table.field("ring.capacity")[crowded] // 8)

@@ -8,7 +8,7 @@ from streamlsq.jit.objects import Buffers, Indexes
 from streamlsq.jit.strided import spaced
 from streamlsq.kernels.batch.loads import load_cell, load_row
 from streamlsq.kernels.stages.admission import admit, is_ordinary
-from streamlsq.kernels.stages.ring import has_room, has_room_for, holds_rows
+from streamlsq.kernels.stages.ring import has_room, has_room_for, holds_rows, is_crowded
 from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, WEIGHT_COLUMN, column_at, job_at, state_at
 from streamlsq.kernels.step import open_table, step
 
@@ -54,6 +54,9 @@ def rehearse(table: Buffers, batch: Span, slots: Indexes, undo: Span) -> int:
     rules, states, work = open_table(table)
     job = job_at(rules, batch, 0)
     keyed, noted, passes = array_length(slots) > 0, 0, True
+    for index in range((job.rows if keyed else 1) if job.is_shortcut and rules.windowed else 0):
+        if is_crowded(rules, state_at(rules, states, _slot_at(slots, index))):
+            return 0
     is_roomy = not keyed and has_room_for(rules, state_at(rules, states, 0), job.rows)
     if is_roomy and _are_ordinary(rules, job):
         return 1

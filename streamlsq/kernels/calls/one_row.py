@@ -36,7 +36,7 @@ def feed_one(table: Buffers, slot: int, x: Object, y: Object, weight: Object, ti
     """
     rules, states, work = open_table(table)
     state = state_at(rules, states, slot)
-    if identity(x) != identity(table) and is_crowded(rules, state, work):
+    if identity(x) != identity(table) and is_crowded(rules, state):
         return 0
     if not identity(x):
         request = request_at(identity(y))

@@ -18,7 +18,7 @@ from streamlsq.kernels.line.sheet import (
     SHEET_SIZE,
     next_vectors,
 )
-from streamlsq.kernels.stages.ring import has_room_for
+from streamlsq.kernels.stages.ring import has_room_for, is_crowded
 from streamlsq.kernels.state import job_at, state_at
 from streamlsq.kernels.step import open_table
 
@@ -46,7 +46,7 @@ def _is_surely_taken(rules: Record, job: Record, state: Record, sheet: Span) -> 
         if copy_points(rules, job, line, (first, vectors), sheet, ENTERING, 1)[3] < 0:
             return 0
         first += vectors * LINE_LANES
-    if not _fits_the_ring(rules, state, job.rows):
+    if is_crowded(rules, state) or not _fits_the_ring(rules, state, job.rows):
         return 0
     return int(punctual_until(rules, job, state, 0, job.rows) == job.rows)
 

@@ -34,9 +34,12 @@ from streamlsq.kernels.line.sheet import (
     vectors_of,
 )
 from streamlsq.kernels.stages.rebuilding import resum_held_rows
-from streamlsq.kernels.stages.ring import held_row
-from streamlsq.kernels.stages.ring_order import drop_oldest
-from streamlsq.kernels.stages.window import has_expired, is_outside, reset_guard, review_term
+from streamlsq.kernels.stages.window import (
+    drop_expired,
+    is_outside,
+    reset_guard,
+    review_term,
+)
 from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, ROWS_BUFFER, column_at, row_at
 
 
@@ -109,14 +112,8 @@ def update_ring(
     rules: Record, table: Buffers, job: Record, state: Record, first: int, stop: int
 ) -> None:
     """Bring the ring up to `state`, which has gone on through these rows."""
-    ring, expired, inside = state.ring, 0, state.ring.held
-    while expired < inside:
-        middle = (expired + inside) >> 1
-        if has_expired(rules, state, held_row(rules, table, ring, middle)):
-            expired = middle + 1
-        else:
-            inside = middle
-    drop_oldest(rules, table, state, expired)
+    ring = state.ring
+    drop_expired(rules, table, state)
     if not rules.span_is_time:
         first = max(first, stop - int(min(rules.span, stop)))
     every_row, base, capacity = buffer_at(table, ROWS_BUFFER), ring.base, ring.capacity

@@ -22,8 +22,8 @@ from streamlsq.kernels.stages.clock import (
 
 WEIGHT_LIMIT = 1e100
 
-# Why a row was refused. The last two only ask Python for a larger ring.
-BAD_WEIGHT, TOO_LARGE, TIME_TOO_LARGE, MISSING, BEYOND_GAP, LATE, NO_ROOM, CROWDED = range(1, 9)
+# Why a row was refused. NO_ROOM only asks Python for a larger ring.
+BAD_WEIGHT, TOO_LARGE, TIME_TOO_LARGE, MISSING, BEYOND_GAP, LATE, NO_ROOM = range(1, 8)
 
 
 @part(inline=False)

@@ -100,6 +100,7 @@ def prepare_rebuild(rules: Record, table: Buffers, state: Record, work: Record) 
     unsummed = state.ring.held - window.front - window.segments * rules.segment
     if unsummed > _FEW_SEGMENTS * rules.segment and not window.heaped:
         _sum_segments(rules, table, state, window.segments + 2, work)
+        work.solved = 0  # its factor was scratch
 
 
 @part()

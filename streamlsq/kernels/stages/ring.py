@@ -1,10 +1,12 @@
 """The rows that a fit holds on to: a window, Huber's warm-up, or diagnostics in waiting."""
 
+from typing import Any
+
 from streamlsq.jit.compiler import part
 from streamlsq.jit.memory import Record
 from streamlsq.jit.objects import Buffers, buffer_at
 from streamlsq.kernels.algebra.tally import observe_again
-from streamlsq.kernels.stages.admission import CROWDED, NO_ROOM
+from streamlsq.kernels.stages.admission import NO_ROOM
 from streamlsq.kernels.state import ROWS_BUFFER, row_at
 
 LARGE_RING = 2048  # rows; such a ring moves a little at a time
@@ -35,15 +37,19 @@ def has_room(rules: Record, state: Record, work: Record) -> bool:
 
 
 @part()
-def is_crowded(rules: Record, state: Record, work: Record) -> bool:
+def fills_a_large_ring(held: Any, capacity: Any, most_rows: float) -> Any:
+    """It runs in Python too, on arrays."""
+    return (8 * held >= 7 * capacity) & (capacity >= LARGE_RING) & (capacity < most_rows + 2)
+
+
+@part()
+def is_crowded(rules: Record, state: Record) -> bool:
     """Whether a large ring should start to move, while it still has room."""
-    if not rules.windowed or (rules.huber and state.robust.seen < rules.warm_up):
-        return False  # Huber's first rows still change
-    capacity = state.ring.capacity
-    if 8 * state.ring.held < 7 * capacity or not LARGE_RING <= capacity < rules.most_rows + 2:
+    if not (
+        rules.windowed and fills_a_large_ring(state.ring.held, state.ring.capacity, rules.most_rows)
+    ):
         return False
-    work.fault = CROWDED
-    return True
+    return not (state.window.heaped or (rules.huber and state.robust.seen < rules.warm_up))
 
 
 @part()

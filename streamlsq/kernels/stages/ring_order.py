@@ -39,7 +39,9 @@ def _make_way(rules: Record, table: Buffers, state: Record, row: Record) -> int:
             break
         _move_row(rules, table, ring, earlier, index)
         index = earlier
-    window.paid_until = max(window.paid_until, state.position) + (ring.held - index) / _FREE_MOVES
+    if not window.heaped:
+        owed = (ring.held - index) / _FREE_MOVES
+        window.paid_until = max(window.paid_until, state.position) + owed
     # The tallies kept for rebuilds are spoilt from the first row that has moved.
     unmoved = -1 if window.heaped else index - window.front
     window.segments = min(window.segments, max(unmoved, 0) // rules.segment)

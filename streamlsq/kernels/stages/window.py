@@ -19,6 +19,7 @@ from streamlsq.kernels.stages.ring_order import drop_oldest
 
 _GUARD = 16.0  # a pivot may fall this far below its peak, at a cost of 1.2 digits
 _LONGEST_SERVICE = 4.0  # in windows
+_MANY_ROWS = 2048  # a rebuild is quicker than taking so many out
 
 
 @part(when=lambda spec: spec.windowed)
@@ -94,10 +95,27 @@ def withdraw(rules: Record, state: Record, row: Record, weight: Real, work: Reco
 
 
 @part(inline=False)
+def drop_expired(rules: Record, table: Buffers, state: Record) -> None:
+    """From a sorted ring, leaving the tally as it is. O(log n)."""
+    ring, expired, inside = state.ring, 0, state.ring.held
+    while expired < inside:
+        middle = (expired + inside) >> 1
+        if has_expired(rules, state, held_row(rules, table, ring, middle)):
+            expired = middle + 1
+        else:
+            inside = middle
+    drop_oldest(rules, table, state, expired)
+
+
+@part(inline=False)
 def evict_from_ring(rules: Record, table: Buffers, state: Record, work: Record) -> bool:
     """Drop the rows that have expired. Returns whether there were any."""
     ring = state.ring
     before, spoilt = ring.held, False
+    if ring.held > _MANY_ROWS and rules.span_is_time and not state.window.heaped:
+        spoilt = bool(has_expired(rules, state, held_row(rules, table, ring, _MANY_ROWS)))
+        if spoilt:
+            drop_expired(rules, table, state)
     while ring.held:
         row = held_row(rules, table, ring, 0)
         if not has_expired(rules, state, row):
