@@ -8,23 +8,29 @@ from numpy.typing import NDArray
 from streamlsq.engine.plan import Floats
 from streamlsq.inputs.cells import read_cell
 from streamlsq.inputs.many_rows import read_column
+from streamlsq.jit.layout import Shape
 from streamlsq.jit.spec import Spec
-from streamlsq.kernels.alarm import DIRECTION, LOWER, SLACK, THRESHOLD, UPPER, watch
+from streamlsq.kernels.alarm import ALARM, PRIOR, watch
 from streamlsq.locks import ProcessLocks
 from streamlsq.options import checked_number
 from streamlsq.storage.envelope import Saveable, Saved
 
-_SUMS = {"upper": UPPER, "lower": LOWER, "direction": DIRECTION}
 _ANY_SPEC = Spec()
+_SHAPE = Shape(_ANY_SPEC, 0)
+_AT = ALARM.places(_SHAPE)
+_FORMAT_1 = ("upper", "lower", "direction")
+_SAVED = (*_FORMAT_1, "active", "seen", "rows", "squares", "products", "steps", "step_squares")
 
 
 class Cusum(Saveable):
-    """Page's two-sided alarm on z-scores, which it takes to be independent. It ignores NaN.
+    """Page's two-sided alarm on z-scores. It fires once for each episode, and ignores NaN.
+
+    It learns the scores' autocorrelation and spread, and takes a lone outlier for no change.
 
     Parameters
     ----------
     threshold : float, default 8
-        How far a sum may climb before the alarm fires, and both sums start again.
+        How far a sum may climb before the alarm fires. The episode ends when both are at 0.
     slack : float, default 0.5
         Taken off each score; half the shift that is caught soonest.
 
@@ -33,25 +39,30 @@ class Cusum(Saveable):
     >>> alarm = Cusum()
     >>> alarm.update_many([0.3, -4.0, -3.5, -2.5])
     array([False, False, False,  True])
-    >>> alarm.direction
-    -1
+    >>> alarm.direction, alarm.active
+    (-1, True)
     """
 
     __slots__ = ("__weakref__", "_locks", "_state")
 
     def __init__(self, *, threshold: float = 8.0, slack: float = 0.5) -> None:
-        self._locks, self._state = ProcessLocks(), np.zeros(DIRECTION + 1)
-        self._state[THRESHOLD] = checked_number("threshold", threshold, 1e-100)
-        self._state[SLACK] = checked_number("slack", slack, 0.0)
+        self._locks, self._state = ProcessLocks(), np.zeros(ALARM.size(_SHAPE))
+        for name, value in PRIOR.items():
+            self._state[_AT[name]] = value
+        self._state[_AT["threshold"]] = checked_number("threshold", threshold, 1e-100)
+        self._state[_AT["slack"]] = checked_number("slack", slack, 0.0)
 
     def __repr__(self) -> str:
-        return f"<Cusum(threshold={self._state[THRESHOLD]}, slack={self._state[SLACK]})>"
+        return "<Cusum(threshold={threshold}, slack={slack})>".format_map(self._options())
+
+    def _options(self) -> dict[str, float]:
+        return {name: float(self._state[_AT[name]]) for name in ("threshold", "slack")}
 
     def _watch(self, scores: Floats) -> Floats:
         fired = np.empty(len(scores))
         with self._locks.for_changing():
             state = self._state.copy()
-            watch[_ANY_SPEC](state, scores, fired)
+            watch[_ANY_SPEC]((state,), scores, fired)
             self._state = state
         return fired
 
@@ -67,15 +78,24 @@ class Cusum(Saveable):
     @property
     def direction(self) -> int:
         """The sign of the last alarm: 1 for scores too high, -1 for too low, 0 before any."""
-        return int(self._state[DIRECTION])
+        return int(self._state[_AT["direction"]])
+
+    @property
+    def active(self) -> bool:
+        """Whether an episode is on."""
+        return bool(self._state[_AT["active"]])
 
     def _saved(self) -> Saved:
         state = self._state
-        options = {"threshold": float(state[THRESHOLD]), "slack": float(state[SLACK])}
-        sums = {name: state[[at]] for name, at in _SUMS.items()}
-        return Saved({"kind": "Cusum", "options": options}, sums)
+        arrays = {name: state[[_AT[name]]] for name in _SAVED} | {"recent": state[_AT["recent"]]}
+        return Saved({"kind": "Cusum", "options": self._options()}, arrays)
 
     def _restore(self, saved: Saved) -> None:
         Cusum.__init__(self, **saved.header["options"])
-        for name, at in _SUMS.items():
-            self._state[at] = checked_number(name, saved.take(name, 1)[0], -1.0)
+        for name in _FORMAT_1 if saved.version == 1 else _SAVED:
+            least = -1e100 if name in ("direction", "products") else 0.0
+            most = 2.0**53 if name == "seen" else 1e100
+            self._state[_AT[name]] = checked_number(name, saved.take(name, 1)[0], least, most)
+        if saved.version > 1:
+            recent = self._state[_AT["recent"]]
+            recent[:] = saved.take("recent", len(recent))

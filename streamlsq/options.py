@@ -108,7 +108,8 @@ class Keywords(TypedDict, total=False):
         Option(
             None,
             "Give no estimate with fewer observations. By default that is the number of "
-            "parameters, and a row window must also have filled once.",
+            "parameters; a row window must also have filled once, and be at least half "
+            "observations. Under decay they are counted afresh after a long silence.",
             partial(checked_count, least=0),
         ),
     ]
@@ -147,7 +148,11 @@ class Keywords(TypedDict, total=False):
     ]
     max_gap: Annotated[
         Duration | None,
-        Option(None, "A row further ahead of the clock is treated as missing.", _duration),
+        Option(
+            None,
+            "Skip a row further ahead of the clock, until a fourth confirms the gap.",
+            _duration,
+        ),
     ]
     time_unit: Annotated[
         str, Option("s", "The unit of a timestamp x, which slopes are per.", choices=tuple(UNITS))
@@ -264,6 +269,15 @@ class Options(_Values):
     @property
     def decays(self) -> bool:
         return self.halflife is not None or self.forgetting not in (None, 1)
+
+    @property
+    def counts_afresh(self) -> bool:
+        """Whether `min_samples` is counted from the end of a long silence."""
+        return self.decays and (self.min_samples or 0) > 1
+
+    @property
+    def needs_timestamps(self) -> bool:
+        return bool(self.time_unit != "s")
 
     @property
     def timed(self) -> bool:

@@ -96,4 +96,5 @@ class StreamingRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Any:
         check_is_fitted(self, "fit_")
         _refuse_hidden_nulls(X=X)
-        return self.fit_.predict(validate_data(self, X, reset=False))
+        values = self.fit_.predict(validate_data(self, X, reset=False))
+        return np.where(np.isnan(values), self.intercept_, values)  # a lone feature was constant

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from streamlsq.refusals import Cause, RefusedType, RefusedValue, Where
 
 UNITS = {
+    "y": 31_557_600 * 10**9,
     "w": 604_800 * 10**9,
     "d": 86_400 * 10**9,
     "h": 3_600 * 10**9,
@@ -32,6 +33,9 @@ _NUMPY_UNITS: dict[str, int | Fraction] = {
     **{unit: Fraction(1, 1000**power) for power, unit in enumerate(("ps", "fs", "as"), 1)},
 }
 _DURATION = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*([a-zA-Z]+)\s*")
+_SPELLINGS = {**UNITS, "D": UNITS["d"]}
+# As pandas and Polars spell months, quarters, years, anchored weeks and business days.
+_CALENDAR = re.compile(r"\s*\d*\s*(mo|q|[BC]|bh|(S|C?B)?[MQYA][SE]?(-\w+)?|W(-\w+)?)\s*")
 _EPOCH = dt.datetime(1970, 1, 1)
 _MICROSECOND = dt.timedelta(microseconds=1)
 _SECOND = UNITS["s"]
@@ -141,7 +145,21 @@ def shown_time(high: Any, low: Any, kind: str | None, unit: int = 1) -> Any:
 
 
 def is_duration(value: object) -> bool:
-    return isinstance(value, str | dt.timedelta | np.timedelta64) or hasattr(value, "as_py")
+    return isinstance(value, str | dt.timedelta | np.timedelta64) or any(
+        hasattr(value, name) for name in ("as_py", "rollforward")
+    )
+
+
+def _calendar_offset(name: Where, offset: object) -> RefusedValue:
+    problem = f"is {offset!r}, a calendar offset, and months, years and business days vary"
+    return RefusedValue(Cause.TYPE, name, f"{problem}; give a duration such as '30d' or '1y'")
+
+
+def _offset_nanoseconds(offset: Any, name: Where) -> int:
+    try:
+        return int(offset.nanos)
+    except ValueError:
+        raise _calendar_offset(name, offset) from None
 
 
 def duration_nanoseconds(value: Any, name: Where) -> int:
@@ -157,17 +175,21 @@ def duration_nanoseconds(value: Any, name: Where) -> int:
         tick = tick_length(value.dtype)
         if tick and not np.isnat(value) and np.datetime_data(value.dtype)[0] != "generic":
             return round(int(value.view(np.int64)) * tick)
+    elif hasattr(value, "rollforward"):  # a pandas offset
+        return _offset_nanoseconds(value, name)
     elif not isinstance(value, str):
         raise RefusedType(
             Cause.TYPE, name, f"must be a timedelta or a string such as '90s', got {given!r}"
         )
-    elif (match := _DURATION.fullmatch(value)) and match[2] in UNITS:
-        return round(Fraction(match[1]) * UNITS[match[2]])
+    elif (match := _DURATION.fullmatch(value)) and match[2] in _SPELLINGS:
+        return round(Fraction(match[1]) * _SPELLINGS[match[2]])
+    elif _CALENDAR.fullmatch(value):
+        raise _calendar_offset(name, value)
     raise RefusedValue(
         Cause.TYPE,
         name,
-        "must be a duration such as '90s', with unit ns, us, ms, s, min, h, d or w "
-        f"(m is ambiguous, and months and years vary in length), got {given!r}",
+        "must be a duration such as '90s', with unit ns, us, ms, s, min, h, d, w or y "
+        f"(m is ambiguous, and months vary in length), got {given!r}",
     )
 
 

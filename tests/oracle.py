@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import signal
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -168,3 +169,10 @@ class FadedSums:
             for j in range(len(others)):
                 _eliminate(sums, j)
         return float(sums[-1, -1])
+
+
+def correlated(rng, rho, *shape):
+    """Stationary AR(1) noise of variance 1, along the last axis."""
+    fresh = rng.normal(size=shape)
+    fresh[..., 1:] *= math.sqrt(1 - rho**2)
+    return signal.lfilter([1], [1, -rho], fresh)

@@ -51,6 +51,7 @@ GROWING = [
     (3, {"ridge": 2.0, "fit_intercept": False}),
     (3, {"halflife": "25s", "late": "skip"}),
     (1, {"degree": 3}),
+    (1, {"halflife": "25s", "min_samples": 30}),
 ]
 WINDOWED = [
     (1, {"window": 21}),
@@ -101,6 +102,9 @@ ODD_TIMES = {
     "ahead": _shift(12.5),
     "a gap": _shift(200, ROWS + LATER),
     "the clock steps back": _shift(-20, ROWS + LATER),
+    "years ahead": _shift(1e9),
+    "years ahead for long": _shift(1e9, 110),
+    "a long gap": _shift(5000, ROWS + LATER),
     "milliseconds": _shift(1e12),
 }
 
@@ -250,11 +254,13 @@ def _compare(make, features, options, fields, spy, route_name, *, keys=(), setti
             if isinstance(expected, str):
                 continue
             assert spy.ran[route_name], label
-            # A wild time that the clock takes leaves no row to accelerate.
-            is_lost = label.startswith("wild") and "max_gap" not in options
-            is_lost |= label in ("wild at 0, after 0 rows", "too late at 0, after 0 rows")
+            # A stream that starts too far ahead leaves every later row behind the clock.
+            is_behind = label.startswith(
+                ("wild at 0,", "years ahead for long at 0,", "years ahead for long at 1,")
+            )
+            is_behind &= start.n_seen == 0
             is_piped = keys and (options or rows.weights is not None)
-            assert is_lost or is_piped or spy.piped - LATER < 0.7 * ROWS, label
+            assert is_behind or is_piped or spy.piped - LATER < 0.7 * ROWS, label
     return count
 
 

@@ -323,7 +323,7 @@ def test_dates_durations_and_flags():
         arrow = pa.array(values)
         encoded = arrow.dictionary_encode()
         for column in (values, arrow, encoded, pl.Series(values), _backed(pa.array)(values)):
-            fit = LeastSquares(time_unit="d")
+            fit = LeastSquares(time_unit="s" if values is flags else "d")
             fit.update_many(column, np.nan_to_num(_floats(y)))
             assert fit.n == 5 and fit.slope == pytest.approx(1, rel=1e-12)
 

@@ -136,5 +136,6 @@ def test_late_fractions_and_nanoseconds_are_kept(command, tmp_path, monkeypatch)
     assert level == pytest.approx([8e-6])
     for stamp in ("2027-01-01T00:00:00.00000000", "180000000000000000"):
         (tmp_path / "log").write_text(f"t,y\n{stamp}1,1\n{stamp}3,2\n")
-        printed = command("fit", "log", "-y", "y", "-x", "t", "--time-unit", "ns", "--json")
+        unit = ("--time-unit", "ns") * (":" in stamp)
+        printed = command("fit", "log", "-y", "y", "-x", "t", *unit, "--json")
         assert json.loads(printed)["params"][1] == 0.5

@@ -1,16 +1,12 @@
-"""Huber's weights and the change alarm."""
-
-import pickle
+"""Huber's weights."""
 
 import numpy as np
-import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import data_file
 from routes import Rows, by_array, by_resuming, by_rows, by_track
 
-from streamlsq import Cusum, LeastSquares
+from streamlsq import LeastSquares
 
 
 def _glitchy(rng, rows, features=1):
@@ -55,25 +51,16 @@ def test_huber_answers_during_its_warm_up_and_refuses_to_merge(rng):
         fit + fit
 
 
-def test_the_alarms_spacing_and_delay(rng):
-    scores = rng.normal(size=4_000_000)
-    assert 8000 < len(scores) / Cusum().update_many(scores).sum() < 11_000
-    assert 15 < len(scores) / Cusum().update_many(scores + 1).sum() < 18
+@pytest.mark.parametrize("options", [{}, {"window": 2000}, {"halflife": 700}], ids=str)
+def test_huber_withstands_a_burst_of_a_twentieth_of_its_memory(options, rng):
+    x = np.arange(2000.0)
+    y = 0.01 * x + rng.normal(size=2000)
+    y[1500:1600] = 850
+    assert by_array(Rows(x, y), huber=1.345, **options).slope == pytest.approx(0.01, rel=0.05)
 
 
-def test_the_alarm_is_the_same_singly_and_after_saving(rng):
-    scores = rng.normal(-0.7, 1, 300)
-    scores[::7] = np.nan
-    alarm, fired = Cusum(threshold=4), []
-    for score in scores:
-        alarm = pickle.loads(pickle.dumps(alarm))
-        fired.append(alarm.update(score))
-    assert fired == Cusum(threshold=4).update_many(scores).tolist()
-    assert any(fired) and not any(fired[::7]) and alarm.direction == -1
-
-
-def test_the_alarm_finds_the_niles_shift():
-    nile, alarm = pd.read_csv(data_file("real/nile.csv")), Cusum()
-    scores = LeastSquares(degree=0).track(nile.year, nile.volume, fields="zscore").zscore
-    assert 1898 < nile.year[alarm.update_many(scores)].iloc[0] <= 1910
-    assert alarm.direction == -1
+def test_huber_samples_its_errors_in_step_with_no_glitch(rng):
+    y = rng.normal(size=20_000)
+    y[::10] = 1000
+    levels = LeastSquares(degree=0, window=1280, huber=1.345).track(y * 0, y).intercept
+    assert np.nanmax(np.abs(levels)) < 0.5

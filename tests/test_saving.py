@@ -119,9 +119,13 @@ def test_a_subclass_keeps_its_attributes(make):
     assert state.to_bytes() == before
 
 
+SAVED = Path(__file__).parent / "saved"
+
+
 def test_pickles_of_the_first_release_load():
-    states = pickle.loads((Path(__file__).parent / "saved/release_0_1_0.pickle").read_bytes())
+    states = pickle.loads((SAVED / "release_0_1_0.pickle").read_bytes())
     assert list(states) == ["line", "group", "filter", "alarm"]
+    assert states.pop("alarm").to_bytes() == streamlsq.load(SAVED / "format1_alarm.lsq").to_bytes()
     for name, state in states.items():
         feed(fresh := MAKERS[name](), 0, SAVED_ROWS)
         assert_allclose(*(feed(each, SAVED_ROWS, SAVED_ROWS + 9) for each in (state, fresh)), 1e-9)

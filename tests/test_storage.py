@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from saved_states import MAKERS, SAVED_ROWS, feed
+from scipy import stats
 
 import streamlsq
 from streamlsq import LeastSquares
@@ -20,11 +21,42 @@ SAVED = Path(__file__).parent / "saved"
 
 
 @pytest.mark.parametrize("name", MAKERS)
-def test_a_file_of_format_1_opens_and_goes_on(name):
+def test_a_file_of_format_1_opens_whole(name):
+    data = (SAVED / f"format1_{name}.lsq").read_bytes()
+    again = streamlsq.from_bytes(data)._saved().arrays
+    for array, values in envelope._parse(*envelope.checked_body(data)).arrays.items():
+        assert_array_equal(again[array], values, array)
+
+
+@pytest.mark.parametrize("name", [name for name in MAKERS if name not in ("huber", "alarm")])
+def test_a_file_of_format_1_goes_on(name):
     loaded, fresh = streamlsq.load(SAVED / f"format1_{name}.lsq"), MAKERS[name]()
     feed(fresh, 0, SAVED_ROWS)
     assert type(loaded) is type(fresh)
     assert_allclose(*(feed(state, SAVED_ROWS, SAVED_ROWS + 9) for state in (loaded, fresh)), 1e-9)
+
+
+def test_a_huber_fit_of_format_1_goes_on_with_its_own_scale():
+    fit = streamlsq.load(SAVED / "format1_huber.lsq")
+    limit = 1.345 * np.median(fit._saved().arrays["huber.recent"]) / stats.norm.ppf(0.75)
+    before = fit.moments().weight
+    error = fit.update({"load": 3.0}, 1000.0)
+    assert fit.moments().weight - before == pytest.approx(limit / error)
+
+
+def test_an_alarm_of_format_1_goes_on_from_its_sums():
+    alarm = streamlsq.load(SAVED / "format1_alarm.lsq")
+    sums = alarm._saved().arrays
+    sign, level = max((1, sums["upper"][0]), (-1, sums["lower"][0]), key=lambda pair: pair[1])
+    assert level > 0 and not alarm.copy().update(sign * (3.49 - level))
+    assert alarm.update(sign * (3.51 - level)) and alarm.direction == sign
+
+
+def test_a_fit_of_format_1_with_an_idle_time_unit_goes_on():
+    fit = streamlsq.load(SAVED / "format1_idle_unit.lsq")
+    fit.update(3.0, 7.0)
+    fit.update_many([4, 5], [9, 11])
+    assert (streamlsq.from_bytes(fit.to_bytes()) + fit).slope == pytest.approx(2)
 
 
 def test_every_truncation_and_every_altered_byte_is_refused():
@@ -40,8 +72,8 @@ def test_foreign_and_newer_files_are_named_as_such(tmp_path):
     with pytest.raises(ValueError, match=r"log\.csv: this is not a saved streamlsq state"):
         streamlsq.load(tmp_path / "log.csv")
     data = LeastSquares().to_bytes()
-    with pytest.raises(ValueError, match="format 2, which is newer"):
-        streamlsq.from_bytes(data[:12] + struct.pack("<I", 2) + data[16:])
+    with pytest.raises(ValueError, match="format 3, which is newer"):
+        streamlsq.from_bytes(data[:12] + struct.pack("<I", 3) + data[16:])
 
 
 @pytest.mark.parametrize("name", MAKERS)

@@ -13,8 +13,6 @@ from scipy import stats
 from statsmodels.stats.diagnostic import het_breuschpagan
 from statsmodels.stats.stattools import durbin_watson
 
-from streamlsq import LeastSquares
-
 THEIR_NAMES = {
     "params": "params",
     "stderr": "bse",
@@ -125,7 +123,6 @@ def test_zscores_are_standard_normal_from_the_first_rows(rng):
     t = fit.update(x[5], y[5]) / (high - low) * 2 * stats.t.ppf(0.975, 3)
     assert fit.zscore == approx(stats.norm.ppf(stats.t.cdf(t, 3)), rel=0.02)
     assert np.isnan((fit + fit).zscore)
-    assert np.isnan(LeastSquares().track(range(9), [4] * 8 + [5], fields="zscore").zscore).all()
 
 
 def test_a_curves_derivative_and_crossings():

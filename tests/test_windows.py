@@ -242,3 +242,12 @@ def test_most_of_a_large_window_leaves_at_once(rng):
     fit = by_array(rows.part(0, 20_000), window="20000s")
     rows.update(fit, 20_000)
     assert_allclose(fit.params, batch_fit(*rows, {"window": "20000s"})["params"], 1e-10)
+
+
+def test_a_line_with_late_rows_resumes_bit_for_bit(rng):
+    times = 1.7e9 + np.arange(13_000) / 1000
+    times[57::50] -= 1
+    fit, resumed = LeastSquares(window="10s"), LeastSquares(window="10s")
+    for part in Rows(*rng.normal(size=(2, 13_000)), times=times).parts(range(1000, 13_000, 1000)):
+        resumed = pickle.loads(pickle.dumps(resumed))
+        assert part.feed(resumed).to_bytes() == part.feed(fit).to_bytes()

@@ -48,7 +48,10 @@ def refusal(table: Table, slot: int, row: int | None) -> RefusedValue:
     problem = f"is {given}, but the clock stands at {now}"
     if fault == admission.BEYOND_GAP:
         return RefusedValue(
-            Cause.BEYOND_GAP, time_at, f"{problem}: that is over max_gap={options.max_gap} ahead"
+            Cause.BEYOND_GAP,
+            time_at,
+            f"{problem}: that is over max_gap={options.max_gap} ahead, "
+            "and only `advance` crosses a gap where missing rows are refused",
         )
     outside = (
         isinstance(options.window, str) and (clock[0] - time) + (clock[1] - time_low) >= plan.span

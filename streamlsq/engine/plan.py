@@ -25,6 +25,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Slots: TypeAlias = NDArray[np.int64]
 
 LATE_HALF_LIVES = 64
+_LONG_SILENCE = 4.0  # half-lives
+_UNSET_TIMES = ("last_time", "left", "wild_offset", "outdated_at")
 
 # After a silence RLS keeps this much of what it knew, so it has an answer in every direction.
 _FILTER_LEAST_DECAY = 2.0**-60
@@ -51,6 +53,7 @@ class Plan:
             huber=options.huber is not None,
             # A window has its rows, so it works its diagnostics out when they are read.
             diagnostics=options.diagnostics and options.window is None,
+            gapped=options.timed and not (options.decays or options.window),
         )
         self.inference_spec = self.spec._replace(inference=True)
         self.shape = shape = Shape(self.spec, self.m)
@@ -110,6 +113,13 @@ class Plan:
     def is_linked(self, name: str) -> bool:
         return name in self._linked
 
+    def _least_rows(self) -> int:
+        options = self.options
+        if options.min_samples is not None:
+            return int(max(options.min_samples, 1))
+        half_window = -(-options.window // 2) if isinstance(options.window, int) else 0
+        return max(1 if options.ridge else len(self.names), half_window)
+
     def _rules(self) -> dict[str, Any]:
         options, kinds = self.options, self.schema.kinds
         rate = -math.log2(options.forgetting) if options.forgetting else 1 / _span(options.halflife)
@@ -118,13 +128,16 @@ class Plan:
             late_spans.append(math.nextafter(LATE_HALF_LIVES * _span(options.halflife), math.inf))
         # Two doubles hold a timestamp to about the square of float64's rounding.
         rounding = [2.0**-104 if kind in ("integer", "timestamp") else 1.0 for kind in kinds]
-        least = len(self.names) if options.min_samples is None else max(options.min_samples, 1)
+        leap = min(*late_spans, _span(options.max_gap))
+        forgets = options.decays or options.window
         return {
             "width": self.m,
             "intercept": options.fit_intercept,
+            "degree": options.degree,
+            "keeps_greatest_x": kinds == ("timestamp",) and not (forgets or options.timed),
             "ridge": options.ridge,
             "adjusted": self.is_adjusted,
-            "min_samples": 0 if self.is_filter else least,
+            "min_samples": 0 if self.is_filter else self._least_rows(),
             "min_position": self.min_position,
             "refuses_missing": options.missing == "raise",
             "refuses_late": options.late == "raise",
@@ -133,6 +146,9 @@ class Plan:
             "timed": options.timed,
             "late_span": min(late_spans),
             "max_gap": _span(options.max_gap),
+            "leap": leap,
+            "wild_leap": max(leap, UNITS["y"]),
+            "long_silence": _LONG_SILENCE if options.counts_afresh else math.inf,
             "span": self.span,
             "span_is_time": isinstance(options.window, str),
             # Rounding left by a departed row grows with its distance to the power 2·degree,
@@ -164,6 +180,8 @@ class Plan:
     def empty_states(self, count: int) -> Floats:
         states = np.zeros((count, self.state_size))
         states[:, self.state["clock"]] = math.nan
+        for name in _UNSET_TIMES if self.spec.may_have_clock else ():
+            states[:, self.state[f"guard.{name}"]] = math.nan
         if self.spec.huber:
             states[:, self.state["robust.next_refit"]] = 2 * self.m + 2
             states[:, self.state["robust.recent"]] = math.inf

@@ -57,8 +57,8 @@ class Reading:
 
 
 def expectations(table: Table, batch: Batch) -> dict[str, Floats]:
-    """Slot 0's forecast of each row, its error, and that error's deviation and dof."""
-    outputs = outputs_for(table.plan, ("low", "zscore"), batch.rows)
+    """Slot 0's forecast of each row, and its error's deviation and dof."""
+    outputs = outputs_for(table.plan, ("low",), batch.rows)
     for job in jobs_of(table.plan, batch, outputs):
         forecast_rows[job.spec](table.buffers, job.values)
     return outputs

@@ -84,7 +84,7 @@ class Table(Rings):
             table.plan, table.work[plan.work["solved"]] = plan, 0
             return table
         table = Table.empty(plan, len(self.states))
-        for name in ("clock", "clock_low"):
+        for name in ("clock", "clock_low", "guard") if plan.options.timed else ():
             table.field(name)[:] = self.field(name)
         return table
 

@@ -9,7 +9,14 @@ import numpy as np
 from streamlsq.inputs.arrays import Columns
 from streamlsq.inputs.cells import Kind
 from streamlsq.inputs.frames import named_columns, pandas_index, read_columns
-from streamlsq.inputs.schema import Schema, agree, check_width, select, time_feature
+from streamlsq.inputs.schema import (
+    Schema,
+    agree,
+    check_time_unit,
+    check_width,
+    select,
+    time_feature,
+)
 from streamlsq.options import Options
 from streamlsq.refusals import Cause, Place, RefusedType, RefusedValue, Where
 
@@ -103,6 +110,7 @@ def _plain_schema(options: Options, known: Schema | None, X: Any, y: Any) -> Sch
     width = X.shape[1] if X.ndim == 2 else 1
     if (
         options.timed
+        or (known is None and options.needs_timestamps)
         or X.shape not in ((len(y), width), y.shape)
         or not X.size
         or math.isnan(X.item(0))
@@ -122,6 +130,8 @@ def read_batch(
     if weights is None and times is None and (plain := _plain_schema(options, known, X, y)):
         return Batch(plain, len(y), [Columns(X)], Columns(y))
     schema, rows, features, *_ = read_features(options, known, X)
+    if rows:
+        check_time_unit(options, known, schema, any(piece.tick for piece in features), "X")
     first = next(iter(X.values())) if isinstance(X, dict) else X
     labels = shared_index({"X": first, "y": y, "weights": weights, "times": times})
     target = _one_column(y, "y", rows)

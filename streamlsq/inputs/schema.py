@@ -124,3 +124,16 @@ def time_feature(kinds: tuple[Kind, ...], argument: str) -> int:
             "unless exactly one feature is a timestamp",
         )
     return candidates[0]
+
+
+def check_time_unit(
+    options: Options, known: Schema | None, schema: Schema, has_times: bool, argument: str
+) -> None:
+    """Once, when every feature has shown what it holds. `has_times` counts timedeltas too."""
+    is_settled = known is not None and None not in known.kinds
+    if is_settled or has_times or None in schema.kinds or "timestamp" in schema.kinds:
+        return
+    if options.time_unit != "s":
+        lead = f"time_unit={options.time_unit!r} would be ignored, as "
+        problem = "holds plain numbers; give timestamps, or leave time_unit out"
+        raise RefusedValue(Cause.OPTIONS, argument, problem, lead)

@@ -9,7 +9,14 @@ import numpy as np
 
 from streamlsq.inputs.cells import MISSING, Cell, plain_value, read_cell, read_time, time_too_large
 from streamlsq.inputs.frames import is_frame, library_of, listed_cells, named_columns, pandas_index
-from streamlsq.inputs.schema import Schema, agree, check_width, select, time_feature
+from streamlsq.inputs.schema import (
+    Schema,
+    agree,
+    check_time_unit,
+    check_width,
+    select,
+    time_feature,
+)
 from streamlsq.kernels.stages.clock import TIME_LIMIT
 from streamlsq.options import Options
 from streamlsq.refusals import Cause, RefusedValue
@@ -71,6 +78,8 @@ def read_row(options: Options, known: Schema | None, x: Any, y: Any, weight: Any
     schema = agree(
         known, Schema(tuple(cell.kind for cell in cells), names, when.kind), options, "x"
     )
+    has_times = any(isinstance(plain_value(v), dt.timedelta | np.timedelta64) for v in values)
+    check_time_unit(options, known, schema, has_times, "x")
     if time is None and options.timed:
         when = read_time(values[time_feature(schema.kinds, "time")], "x")
         schema = schema._replace(clock=schema.clock or when.kind)

@@ -14,6 +14,7 @@ class Spec(NamedTuple):
     windowed: bool = False
     huber: bool = False
     diagnostics: bool = False
+    gapped: bool = False  # `max_gap` alone gives it a clock
     inference: bool = False  # error bars are wanted, not only coefficients
     lanes: bool = False  # the fit is one of several that advance together
     lean: bool = False  # it presumes full rank, and whole rows of weight 1 in order of time
@@ -22,6 +23,10 @@ class Spec(NamedTuple):
     def has_ring(self) -> bool:
         """Whether the fit holds on to some of its rows."""
         return (self.windowed or self.huber or self.diagnostics) and not self.lanes
+
+    @property
+    def may_have_clock(self) -> bool:
+        return self.decays or self.windowed or self.gapped
 
     @property
     def label(self) -> str:

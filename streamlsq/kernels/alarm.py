@@ -1,21 +1,89 @@
-"""Page's two-sided cumulative sum."""
+"""Page's two-sided cumulative sum, on scores that it first rids of their autocorrelation."""
 
-from streamlsq.jit.compiler import driver
-from streamlsq.jit.memory import Span
+from streamlsq.jit.compiler import driver, part
+from streamlsq.jit.lanes import is_nan, sqrt
+from streamlsq.jit.layout import COUNT, REAL, Layout
+from streamlsq.jit.memory import Record, Span
+from streamlsq.jit.objects import Buffers, first_record
 
-THRESHOLD, SLACK, UPPER, LOWER, DIRECTION = range(5)
+_WAITING = 20  # scores teach only once they are so old, or a shift would pass for correlation
+_CLIP = 4.0
+_MEMORY = 1000.0  # rows
+_GREATEST_CORRELATION = 0.995
+_YOUTH = 200  # rows
+
+ALARM = Layout(
+    "alarm",
+    threshold=REAL,
+    slack=REAL,
+    upper=REAL,
+    lower=REAL,
+    direction=REAL,
+    active=COUNT,
+    seen=COUNT,
+    # Fading sums over the scores that have waited: of 1, of squares, and of neighbours' products.
+    rows=REAL,
+    squares=REAL,
+    products=REAL,
+    # Over its youth: the steps from one score to the next, and their squares.
+    steps=REAL,
+    step_squares=REAL,
+    recent=lambda shape: _WAITING + 1,  # cyclic, by `seen`
+)
+_alarm_in = first_record(ALARM)
+
+# It starts as if it had seen a few independent scores of variance 1.
+PRIOR = {"rows": 10.0, "squares": 10.0, "steps": 1.5, "step_squares": 3.0}
+
+
+@part()
+def _clipped(score: float, bound: float) -> float:
+    return max(min(score, bound), -bound)
+
+
+@part()
+def _learn(alarm: Record, score: float, previous: float) -> None:
+    if alarm.seen >= _WAITING:
+        size, keep = len(alarm.recent), 1.0 - 1.0 / _MEMORY
+        old = _clipped(alarm.recent[(alarm.seen + 1) % size], _CLIP)
+        older = _clipped(alarm.recent[alarm.seen % size], _CLIP)
+        alarm.rows, alarm.squares = keep * alarm.rows + 1.0, keep * alarm.squares + old * old
+        alarm.products = keep * alarm.products + old * older
+    if 0 < alarm.seen < _YOUTH and score != previous:
+        step = _clipped(score, _CLIP) - _clipped(previous, _CLIP)
+        alarm.steps, alarm.step_squares = alarm.steps + 1.0, alarm.step_squares + step * step
+
+
+@part()
+def _fresh_part(alarm: Record, score: float, previous: float) -> float:
+    """What the last score does not explain of this one, in its own standard deviations."""
+    rho = max(min(alarm.products / alarm.squares, _GREATEST_CORRELATION), 0.0)
+    if alarm.seen < _YOUTH:
+        # Steps show correlation at once, and no shift. Theirs is 1 - mean square/2; this is less.
+        rho = max(rho, min(1.0 - alarm.step_squares / alarm.steps, _GREATEST_CORRELATION))
+    variance = max(alarm.squares / alarm.rows - 2.0 / sqrt(alarm.rows), 1.0)  # less its own error
+    return _clipped((score - rho * previous) / sqrt(variance * (1.0 - rho * rho)), _CLIP)
 
 
 @driver()
-def watch(state: Span, scores: Span, fired: Span) -> None:
-    """Set `fired` to 1 at each score that takes a sum past the threshold, else to 0."""
-    threshold, slack, upper, lower = state[THRESHOLD], state[SLACK], state[UPPER], state[LOWER]
+def watch(buffers: Buffers, scores: Span, fired: Span) -> None:
+    """Set `fired` to 1 at each score that starts an episode, else to 0."""
+    alarm = _alarm_in(buffers)
+    threshold, size = alarm.threshold, len(alarm.recent)
     for i in range(len(scores)):
-        score = scores[i]
         fired[i] = 0.0
-        if score == score:  # noqa: PLR0124
-            upper, lower = max(upper + score - slack, 0.0), max(lower - score - slack, 0.0)
-            if upper > threshold or lower > threshold:
-                fired[i], state[DIRECTION] = 1.0, 1.0 if upper > threshold else -1.0
-                upper = lower = 0.0
-    state[UPPER], state[LOWER] = upper, lower
+        if is_nan(scores[i]):
+            continue
+        score = _clipped(scores[i], 2.0 * _CLIP)
+        previous = alarm.recent[(alarm.seen + _WAITING) % size]
+        _learn(alarm, score, previous)
+        fresh = _fresh_part(alarm, score, previous)
+        alarm.recent[alarm.seen % size] = score
+        alarm.seen += 1
+        alarm.upper = min(max(alarm.upper + fresh - alarm.slack, 0.0), threshold)
+        alarm.lower = min(max(alarm.lower - fresh - alarm.slack, 0.0), threshold)
+        if not alarm.active and max(alarm.upper, alarm.lower) == threshold:
+            fired[i], alarm.active = 1.0, 1
+            alarm.direction = 1.0 if alarm.upper == threshold else -1.0
+        if alarm.upper + alarm.lower == 0.0:
+            alarm.active = 0

@@ -26,6 +26,7 @@ OUTPUTS = {
     "forecast": Output(False, is_for_filters=True),
     "error": Output(False, is_for_filters=True),
     "deviation": Output(False, needs_inference=True, is_public=False),
+    "studentised": Output(False, needs_inference=True, is_public=False),
     "dof": Output(False, needs_inference=True, is_public=False),
 }
 
@@ -33,7 +34,7 @@ OUTPUTS = {
 FIELDS = {
     **{name: (name,) for name, output in OUTPUTS.items() if output.is_public},
     **dict.fromkeys(("low", "high"), ("forecast", "deviation", "dof")),
-    "zscore": ("error", "deviation", "dof"),
+    "zscore": ("studentised", "dof"),
 }
 
 

@@ -107,6 +107,23 @@ SUMS = Layout(
     steps=_tensor(2),  # Σ Δ(√w·u) ⊗ Δ(√w·u)
 )
 
+# What the clock remembers in order to tell a wild time from a gap. Times are NaN until set.
+GUARD = Layout(
+    "guard",
+    last_time=REAL,  # of the newest row, whatever `advance` has done since
+    last_time_low=REAL,
+    confirmed_at=REAL,  # the position from which the latest leap is believed
+    left=REAL,  # the clock before that leap
+    left_confirmed=REAL,  # 1 if that clock was believed
+    wild_offset=REAL,  # the latest leap of over a year from a clock that was believed
+    rivals=REAL,  # rows in a run that are too far ahead or, if negative, late
+    rivals_since=REAL,  # the time of the first
+    rivals_latest=REAL,  # of the last
+    rivals_in_order=REAL,  # how many of the last came in order of time
+    rivals_until=REAL,  # the position after the last
+    outdated_at=REAL,  # a position at which only late rows have come for too long
+)
+
 STATE = Layout(
     "state",
     position=REAL,  # rows that have passed, observed or not
@@ -121,6 +138,9 @@ STATE = Layout(
     ring=When("windowed huber diagnostics", RING),
     robust=When("huber", HUBER),
     sums=When("diagnostics", SUMS),
+    stale=When("decays", REAL),  # observations from before a long silence
+    first_stamp=When("decays", REAL),  # the first observation's
+    guard=When("decays windowed gapped", GUARD),
 )
 
 # One input column. Its values are multiplied by scale + scale_low.
@@ -167,6 +187,8 @@ RULES = ConstantLayout(
     "rules",
     Spec._fields[2:],
     **COMMON.kinds,
+    degree=INTEGER,
+    keeps_greatest_x=INTEGER,  # whether `latest_x` is the latest in time, not the last to come
     ridge=REAL,
     adjusted=INTEGER,  # whether the factor to solve differs from the one that is kept
     min_samples=REAL,
@@ -178,6 +200,9 @@ RULES = ConstantLayout(
     timed=INTEGER,
     late_span=REAL,
     max_gap=REAL,
+    leap=REAL,  # the lesser of those two
+    wild_leap=REAL,
+    long_silence=REAL,  # in half-lives; infinite unless `min_samples` was given
     span=REAL,  # the window, in rows or nanoseconds
     span_is_time=INTEGER,
     reuse=REAL,  # a tally's term lasts until so many windows' worth of rows have left it
@@ -215,6 +240,7 @@ WORK = Layout(
     ("windowed",),
     **HEADING.kinds,
     fault=REAL,
+    restarts=REAL,  # 1 where the row has shown all that the fit holds to be wrongly timed
     faded=REAL,  # how many terms RLS had, when last solved, that any other fit would drop
     abandoned=COUNT,  # another thread sets it, to end a long rebuild of a draft
     doubts=COUNT,  # whether a lean kernel has met something that it presumes away
@@ -224,6 +250,7 @@ WORK = Layout(
     coef=_per_column,  # of the terms as kept: 0 where unidentified
     kept=_per_column,
     unready=REAL,  # 0, or NaN to add to every estimate
+    reach=REAL,  # the squared distance from the mean of a single x up to which the fit is known
     row=ROW,
     other_row=ROW,
     high=_per_column,
@@ -232,6 +259,7 @@ WORK = Layout(
     v=_per_column,
     noise=_per_column,
     carried=_per_column,
+    penalty=REAL,
     rss=REAL,
     total_ss=REAL,
     variance=REAL,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import log
+from streamlsq.jit.lanes import Mask, anywhere, log, where
 from streamlsq.jit.memory import Record, Span
 from streamlsq.jit.objects import Buffers, buffer_at
 from streamlsq.jit.pointers import copy_bytes
@@ -15,8 +15,9 @@ from streamlsq.kernels.batch.emit import emit_fit, emit_forecast
 from streamlsq.kernels.stages.admission import admit
 from streamlsq.kernels.stages.diagnostics import WAITING_ROWS, fold
 from streamlsq.kernels.stages.huber import reweight, warm_up
-from streamlsq.kernels.stages.ring import has_room
+from streamlsq.kernels.stages.ring import has_room, holds_rows
 from streamlsq.kernels.stages.ring_order import hold
+from streamlsq.kernels.stages.silence import note_silence
 from streamlsq.kernels.stages.window import evict_from_ring, raise_peaks
 from streamlsq.kernels.stages.window_in_lanes import evict_from_input
 from streamlsq.kernels.state import (
@@ -51,11 +52,40 @@ def evict(rules: Record, table: Buffers, job: Record, state: Record, work: Recor
         work.solved = 0
 
 
+@part()
+def later_x(rules: Record, state: Record, x: float) -> float:
+    """What `latest_x` becomes, before a row with this x is observed."""
+    return float(max(x, state.latest_x) if rules.keeps_greatest_x and state.tally.count else x)
+
+
+@part()
+def _clear(values: Span, where_to: Mask) -> None:
+    for i in range(len(values)):
+        values[i] = where(where_to, 0.0, values[i])
+
+
+@part(when=lambda spec: spec.may_have_clock and not spec.lean, inline=False)
+def _restart(rules: Record, state: Record, work: Record) -> None:
+    """Forget every observation."""
+    restarts = work.restarts > 0.0
+    _clear(state.tally.values, restarts)
+    state.log_weight = where(restarts, 0.0, state.log_weight)
+    if rules.decays:
+        state.stale = where(restarts, 0.0, state.stale)
+    if rules.windowed:
+        _clear(state.window.values, restarts)
+    if rules.diagnostics:
+        _clear(state.sums.values, restarts)
+    if holds_rows(rules, state):
+        state.ring.held = 0
+    work.restarts = work.solved = 0
+
+
 @part(when=lambda spec: not spec.lanes)
 def _note(rules: Record, state: Record, row: Record, given_weight: float, work: Record) -> None:
     """Keep what no coefficient depends on, and lanes therefore leave out."""
     if row.weight > 0.0:
-        state.latest_x = row.high[0]
+        state.latest_x = later_x(rules, state, row.high[0])
         if row.weight != 1.0:
             state.weighted = 1.0
             state.log_weight += log(row.weight)
@@ -65,6 +95,10 @@ def _note(rules: Record, state: Record, row: Record, given_weight: float, work: 
         copy(work.memo_row.values, row.values)
         work.memo_row.weight = given_weight
         copy_bytes(memo.tally.values, state.tally.values)
+        if rules.decays:
+            memo.stale = state.stale
+        if rules.decays or rules.windowed or rules.gapped:
+            memo.guard.outdated_at = state.guard.outdated_at
 
 
 @part(inline=False)
@@ -82,6 +116,8 @@ def step(
     given_weight = row.weight
     if not (has_room(rules, state, work) and admit(rules, state, row, work)):
         return False
+    if rules.timed and anywhere(work.restarts > 0.0):
+        _restart(rules, state, work)
     if rules.span_is_time:
         evict(rules, table, job, state, work)
 
@@ -95,6 +131,7 @@ def step(
 
     state.position += 1.0
     row.position = state.position
+    note_silence(rules, state, row)
     raise_peaks(state, observe(rules, tally, row, row.weight, work))
     hold(rules, table, state, row)
     if not rules.span_is_time:

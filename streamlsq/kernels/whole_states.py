@@ -7,25 +7,28 @@ from streamlsq.jit.objects import Buffers, Indexes
 from streamlsq.kernels.algebra.solve import solve
 from streamlsq.kernels.algebra.tally import add_tally, observe
 from streamlsq.kernels.calls.python_values import in_time_units
-from streamlsq.kernels.stages.clock import clock_of, move_clock, time_of
+from streamlsq.kernels.stages.clock import time_of
 from streamlsq.kernels.stages.diagnostics import fold, rebase
+from streamlsq.kernels.stages.leaps import join_clocks, set_clock
 from streamlsq.kernels.stages.rebuilding import rebuild
+from streamlsq.kernels.stages.silence import join_silences
 from streamlsq.kernels.stages.window import reset_guard
 from streamlsq.kernels.state import state_at
-from streamlsq.kernels.step import evict, open_table
+from streamlsq.kernels.step import evict, later_x, open_table
 
 
 @part()
 def add_state(rules: Record, state: Record, other: Record, work: Record) -> None:
     """Make `state` the fit that went on to see the rows of `other`, but for its ring."""
+    if other.tally.count:
+        state.latest_x = later_x(rules, state, other.latest_x)
+    join_silences(rules, state, other)
+    join_clocks(rules, state, other)
     add_tally(rules, state.tally, other.tally, state.position, work)
     state.position += other.position
     state.skipped += other.skipped
     state.log_weight += other.log_weight
     state.weighted = max(state.weighted, other.weighted)
-    if other.tally.count:
-        state.latest_x = other.latest_x
-    move_clock(state, clock_of(other), True)
 
 
 @part(when=lambda spec: spec.diagnostics)
@@ -63,7 +66,7 @@ def advance_clocks(table: Buffers, stop: int) -> None:
     work.solved = 0
     for slot in range(stop):
         state = state_at(rules, states, slot)
-        move_clock(state, time_of(work.row), True)
+        set_clock(state, time_of(work.row))
         if rules.span_is_time:
             evict(rules, table, rules.single_row, state, work)
 

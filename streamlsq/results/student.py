@@ -70,8 +70,7 @@ def quantiles(level: float, dof: Floats) -> Floats:
     return result
 
 
-def zscores(error: Floats, deviation: Floats, dof: Floats) -> Floats:
-    """Map error/deviation from Student's t to the normal scale."""
+def zscores(t: Floats, dof: Floats) -> Floats:
+    """Map Student's t to the normal scale."""
     with np.errstate(all="ignore"):
-        t = np.where((deviation > 0) & (dof > 0), error / deviation, np.nan)
-        return np.asarray(normal_score(t, dof))
+        return np.asarray(normal_score(np.where(dof > 0, t, np.nan), dof))

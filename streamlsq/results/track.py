@@ -33,13 +33,13 @@ def checked_fields(fields: str | Iterable[str], *, for_filter: bool = False) -> 
 
 def derived(fields: tuple[str, ...], outputs: dict[str, Floats], rows: int) -> dict[str, Any]:
     values: dict[str, Any] = {n: outputs[n] if n in outputs else np.empty(rows) for n in fields}
-    for start in range(0, rows if "deviation" in outputs else 0, _CACHED_ROWS):
+    for start in range(0, rows if "dof" in outputs else 0, _CACHED_ROWS):
         part = slice(start, start + _CACHED_ROWS)
-        deviation, dof = outputs["deviation"][part], outputs["dof"][part]
+        dof = outputs["dof"][part]
         if "zscore" in values:
-            values["zscore"][part] = zscores(outputs["error"][part], deviation, dof)
+            values["zscore"][part] = zscores(outputs["studentised"][part], dof)
         if "low" in values or "high" in values:
-            margin = deviation * quantiles(_LEVEL, dof)
+            margin = outputs["deviation"][part] * quantiles(_LEVEL, dof)
             for name, move in (("low", np.subtract), ("high", np.add)):
                 if name in values:
                     move(outputs["forecast"][part], margin, out=values[name][part])

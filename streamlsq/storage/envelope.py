@@ -15,7 +15,7 @@ from streamlsq.engine.plan import Floats
 from streamlsq.storage.files import write_atomically
 
 MAGIC = b"STREAMLSQ\r\n\x1a"
-VERSION = 1
+VERSION = 2
 _PREFIX = struct.Struct(f"<{len(MAGIC)}sIQ")  # then the version, and the header's length
 _DIGEST_SIZE = 32
 
@@ -23,6 +23,7 @@ _DIGEST_SIZE = 32
 class Saved(NamedTuple):
     header: dict[str, Any]
     arrays: dict[str, Floats]
+    version: int = VERSION
 
     def take(self, name: str, *shape: int) -> Floats:
         values = self.arrays[name]
@@ -46,8 +47,8 @@ def check_magic(start: bytes | memoryview) -> None:
         raise ValueError("this is not a saved streamlsq state")
 
 
-def checked_body(data: bytes) -> tuple[memoryview, memoryview]:
-    """The header's and the arrays' bytes, once they are known to be as they were written."""
+def checked_body(data: bytes) -> tuple[int, memoryview, memoryview]:
+    """The format, the header and the arrays, once they are known to be as they were written."""
     if not isinstance(data, bytes | bytearray | memoryview):
         raise TypeError(f"data must be bytes, got {type(data).__name__}")
     view = memoryview(data).cast("B")
@@ -63,10 +64,10 @@ def checked_body(data: bytes) -> tuple[memoryview, memoryview]:
     body = view[:-_DIGEST_SIZE]
     if version < 1 or hashlib.sha256(body).digest() != view[-_DIGEST_SIZE:]:
         raise ValueError("the saved state is truncated or altered: its checksum does not match")
-    return body[_PREFIX.size :][:header_size], body[_PREFIX.size :][header_size:]
+    return version, body[_PREFIX.size :][:header_size], body[_PREFIX.size :][header_size:]
 
 
-def _parse(header_bytes: memoryview, payload: memoryview) -> Saved:
+def _parse(version: int, header_bytes: memoryview, payload: memoryview) -> Saved:
     header = json.loads(bytes(header_bytes))
     values, arrays, start = np.frombuffer(payload, "<f8"), {}, 0
     for name, shape in header.pop("arrays").items():
@@ -76,7 +77,7 @@ def _parse(header_bytes: memoryview, payload: memoryview) -> Saved:
         arrays[name], start = values[start:stop].reshape(shape), stop
     if start != len(values):
         raise ValueError("there are more values than the header lists")
-    return Saved(header, arrays)
+    return Saved(header, arrays, version)
 
 
 def _added_slots(kind: type) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from streamlsq.engine.plan import Floats, Plan, plan_for
 from streamlsq.engine.table import Table
 from streamlsq.inputs.schema import Schema, shaped
 from streamlsq.options import Options
-from streamlsq.storage.envelope import Saved
+from streamlsq.storage.envelope import VERSION, Saved
 
 
 def _factor(saved: str, kept: str, *parts: str) -> dict[str, str]:
@@ -40,6 +40,16 @@ _STATE_FIELDS = {
     **_factor("sums.", "sums.basis.factor", "mean", "mean_low", "upper"),
     **{f"sums.{name}": f"sums.{name}" for name in ("fourth", "lagged", "third", "plain", "steps")},
 }
+_GUARD_FIELDS = {
+    f"guard.{name}": f"guard.{name}"
+    for name in (
+        *("last_time", "last_time_low", "confirmed_at", "left", "left_confirmed", "wild_offset"),
+        *("rivals", "rivals_since", "rivals_latest", "rivals_in_order"),
+        *("rivals_until", "outdated_at"),
+    )
+}
+_ORDER_FIELDS = {f"window.{name}": f"window.{name}" for name in ("heaped", "paid_until")}
+_SILENCE_FIELDS = {name: name for name in ("stale", "first_stamp")}
 _ROW_FIELDS = {
     **{f"rows.{name}": name for name in ("weight", "position", "time", "time_low")},
     "rows.values": "high",
@@ -63,9 +73,27 @@ def _present(fields: dict[str, str], places: dict[str, int | slice]) -> dict[str
     return {name: at for name, at in found.items() if isinstance(at, int) or at.stop > at.start}
 
 
+def _state_places(plan: Plan, version: int = VERSION) -> dict[str, int | slice]:
+    fields = dict(_STATE_FIELDS)
+    if version > 1:
+        fields |= _GUARD_FIELDS if plan.options.timed else {}
+        fields |= _ORDER_FIELDS if isinstance(plan.options.window, str) else {}
+        fields |= _SILENCE_FIELDS if plan.options.counts_afresh else {}
+    return _present(fields, plan.state)
+
+
+def _complete_format_1(table: Table) -> None:
+    """Its clock is believed, and taken to be the time of its newest row."""
+    if table.plan.options.timed:
+        table.field("guard.last_time")[:] = table.field("clock")
+        table.field("guard.last_time_low")[:] = table.field("clock_low")
+    if table.plan.options.counts_afresh:
+        table.field("first_stamp")[:] = np.nan
+
+
 def table_as_saved(kind: str, table: Table) -> Saved:
     plan, schema = table.plan, table.plan.schema
-    arrays = {name: table.states[:, at] for name, at in _present(_STATE_FIELDS, plan.state).items()}
+    arrays = {name: table.states[:, at] for name, at in _state_places(plan).items()}
     if plan.spec.has_ring:
         rows = table.held_rows(np.arange(len(table.states)))[0]
         arrays |= {name: rows[:, at] for name, at in _present(_ROW_FIELDS, plan.row).items()}
@@ -114,6 +142,8 @@ def _check_counts(saved: Saved, plan: Plan) -> None:
     valid = held <= plan.most_rows
     if plan.spec.windowed:
         valid &= (arrays["window.front"] <= held) & (arrays["count"] == held)
+    if "window.heaped" in arrays:
+        valid &= np.isin(arrays["window.heaped"], (0, 1))
     if plan.spec.huber:
         seen = arrays["huber.seen"]
         valid &= (seen == plan.warm_up) | ((held <= seen) & (seen < plan.warm_up))
@@ -123,11 +153,13 @@ def _check_counts(saved: Saved, plan: Plan) -> None:
 
 def table_from_saved(saved: Saved, slots: int, *, is_filter: bool = False) -> Table:
     plan = _plan(saved, is_filter)
-    fields = _taken(saved, _present(_STATE_FIELDS, plan.state), slots)
+    fields = _taken(saved, _state_places(plan, saved.version), slots)
     _check_counts(saved, plan)
     table = Table.empty(plan, slots)
     for at, values in fields:
         table.states[:, at] = values
+    if saved.version == 1:
+        _complete_format_1(table)
     if plan.spec.windowed:  # any front gives the same fit, and there is room for one so long
         table.field("window.front").clip(max=plan.segment, out=table.field("window.front"))
     if plan.spec.huber:

@@ -63,7 +63,7 @@ def _feed_punctual(table: Table, job: Job) -> None:
             table.field(name)[:] = 0
         table.field("position")[:], table.field("clock")[:] = base + resume, np.nan
     run_pipeline(table, job.part(0, job.rows, silent=True), resume, cut.stop)
-    for name in ("skipped", "weighted", "log_weight"):
+    for name in ("skipped", "weighted", "log_weight", "guard"):
         table.field(name)[:] = passed.field(name)
     table.work[plan.work["solved"]] = 0
     run_pipeline(table, job, cut.stop, job.rows)

@@ -6,7 +6,7 @@ from streamlsq.jit.compiler import part
 from streamlsq.jit.lanes import Real, larger, power_of_two, rint
 from streamlsq.jit.memory import Span
 
-NAN = math.nan
+NAN, INFINITY = math.nan, math.inf
 
 _SERIES = tuple(math.log(2) ** n / math.factorial(n) for n in range(14))  # of 2^f
 _SHORT = 10  # such sums go in order, so that they round alike at any width of vector

@@ -1,8 +1,9 @@
 """A fit's value at a row. It is taken about the means, so it keeps its digits far from x = 0."""
 
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import Real
+from streamlsq.jit.lanes import Real, where
 from streamlsq.jit.memory import Record
+from streamlsq.kernels.algebra.arithmetic import NAN
 from streamlsq.kernels.algebra.polynomial import terms_of
 
 
@@ -35,3 +36,12 @@ def forecast(
         rise += coef[j] * deviation
     error = deviation_of(rules, high[last], low[last], factor.high[last], factor.low[last]) - rise
     return value_after(rules, tally, rise), error + 0.0 * error
+
+
+@part()
+def unknown_there(solution: Record, work: Record) -> Real:
+    """0, or NaN to add to the last `forecast`, which the solution cannot vouch for."""
+    if work.features > 1 or not work.terms:
+        return solution.unready + work.zero
+    distance = work.functional[0]
+    return where(distance * distance > solution.reach, NAN, solution.unready + work.zero)

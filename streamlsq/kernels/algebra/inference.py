@@ -6,7 +6,7 @@ covariance σ²A⁻¹BA⁻¹. Without decay B is A.
 
 from streamlsq.jit.choice import at_any_width
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import Mask, Real, anywhere, lane_numbers, magnitude, sqrt, where
+from streamlsq.jit.lanes import Mask, Real, anywhere, lane_numbers, larger, magnitude, sqrt, where
 from streamlsq.jit.memory import Record, Span, in_lanes
 from streamlsq.kernels.algebra.arithmetic import NAN, copy, fill, inner
 from streamlsq.kernels.algebra.factor import (
@@ -17,11 +17,13 @@ from streamlsq.kernels.algebra.factor import (
     whiten_from,
 )
 from streamlsq.kernels.algebra.rank import LEAST_SQUARES, underflows
+from streamlsq.kernels.algebra.tally import effective_count
 
 _LANES = 8
 ERRORS_ROOM = 2 * _LANES
 
 _LARGEST = 1e308
+_EXACT = 2.0**-36
 _FADED = 1e-290  # under decay, a smaller mean is what is left of a y that has long been 0
 
 
@@ -78,17 +80,60 @@ def _rows_less_rank(tally: Record, work: Record) -> tuple[Real, Real]:
     return tally.count - work.rank, tally.count - work.rank
 
 
-@part(when=lambda spec: spec.decays, otherwise=_rows_less_rank)
-def _degrees_of_freedom(tally: Record, work: Record) -> tuple[Real, Real]:
-    """What rss is divided by, and the degrees of freedom of Student's t."""
+@part()
+def _room_under_decay(tally: Record, work: Record) -> Real:
     second, z = tally.second, work.z
     for j in range(tally.terms):
         z[j] = _mean_gap(tally, work, j)
     trace = second.weight * (work.inverse[tally.terms] + _leverage(work, z, 0, work.zero))
-    room = tally.mass - (trace + _centred_trace(tally, work))
+    return tally.mass - (trace + _centred_trace(tally, work))
+
+
+@part(when=lambda spec: spec.decays, otherwise=_rows_less_rank)
+def _degrees_of_freedom(tally: Record, work: Record) -> tuple[Real, Real]:
+    """What rss is divided by, and the degrees of freedom of Student's t."""
+    room = _room_under_decay(tally, work)
     # Where the newest few rows carry all the weight, the difference is mere rounding.
     room = where((tally.count > work.rank) & (room > 1e-9 * tally.mass), room, 0.0)
-    return room, tally.mass * tally.mass / tally.square_mass - work.rank
+    return room, effective_count(tally) - work.rank
+
+
+@part(inline=False)
+def _inverse_squares(tally: Record, rows: Record, work: Record) -> Real:
+    """tr A⁻²C, for the centred co-moments C in `rows`."""
+    total = work.zero
+    for i in range(tally.terms):
+        load_upper_row(rows, i, work.root)
+        _variance_along(tally, 0.0, (work.root, work.v), i, work.zero, work)
+        total += rows.pivots[i] * inner(work.v, work.v, tally.terms, work.zero)
+    return total
+
+
+def _room_without_decay(rules: Record, tally: Record, work: Record) -> tuple[Real, Real]:
+    kept_back = work.zero
+    for j in range(tally.terms):
+        fill(work.z, 0.0)
+        work.z[j] = 1.0
+        kept_back += rules.ridge * _leverage(work, work.z, j, work.zero)
+    return tally.count - work.rank + kept_back, tally.count
+
+
+@part(when=lambda spec: spec.decays, otherwise=_room_without_decay)
+def _room_and_rows(rules: Record, tally: Record, work: Record) -> tuple[Real, Real]:
+    shrunk = _inverse_squares(tally, tally.factor, work) - _inverse_squares(
+        tally, tally.second, work
+    )
+    return _room_under_decay(tally, work) + work.penalty * shrunk, effective_count(tally)
+
+
+@part(inline=False)
+def _penalised_freedom(rules: Record, tally: Record, work: Record) -> tuple[Real, Real]:
+    """As `_degrees_of_freedom`. A penalised term takes less than a whole row's worth, and with
+    far more terms than rows every row tells of the error again."""
+    room, rows = _room_and_rows(rules, tally, work)
+    spare, most = magnitude(rows - work.rank), rows - rules.intercept
+    dof = larger(where(spare < most, spare, most), room)
+    return where(room > 1e-9 * rows, room, 0.0), dof
 
 
 @part()
@@ -132,7 +177,9 @@ def assess(rules: Record, tally: Record, work: Record) -> None:
     work.total_ss = data.pivots[last] + explained_ss(data)
     if not rules.intercept:
         work.total_ss += data.weight * data.high[last] * data.high[last]
-    room, dof = _degrees_of_freedom(tally, work)
+    room, dof = (
+        _penalised_freedom(rules, tally, work) if rules.ridge else _degrees_of_freedom(tally, work)
+    )
     if anywhere(work.rss < LEAST_SQUARES):
         room = where(_has_rss_underflowed(tally, work), 0.0, room)
     work.variance = where(room > 0.0, work.rss / room, NAN) + work.unready
@@ -250,4 +297,21 @@ def _not_wanted(rules: Record, tally: Record, weight: Real, work: Record) -> Rea
 def forecast_deviation(rules: Record, tally: Record, weight: Real, work: Record) -> Real:
     """The standard deviation of the last `forecast`'s error, for a row of this weight."""
     noise = where(weight > 0.0, 1.0 / weight, NAN)
+    if rules.ridge:  # the penalty as a prior, whose doubt a forecast shares
+        copy(work.root, work.functional)
+        noise += _variance_along(tally, 1.0, (work.root, work.v), 0, work.zero, work)
+        if tally.decays:  # B lacks the penalty that A has
+            noise += work.penalty * inner(work.v, work.v, tally.terms, work.zero)
+        return _scaled_deviation(work, noise)
     return _scaled_deviation(work, unit_variance(rules, tally, 1.0, work) + noise)
+
+
+@part()
+def studentised(tally: Record, error: Real, deviation: Real, work: Record) -> Real:
+    """After an exact fit it is infinite, unless the error is mere rounding too."""
+    if not anywhere(deviation == 0.0):
+        return error / deviation
+    factor = tally.factor
+    size = magnitude(factor.high[tally.terms]) + sqrt(work.total_ss / factor.weight)
+    is_rounding = (deviation == 0.0) & (magnitude(error) <= _EXACT * size)
+    return where(is_rounding, NAN, error / deviation)

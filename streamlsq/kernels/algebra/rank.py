@@ -55,7 +55,7 @@ def underflows(squares: Real, raw_squares: Real, size: Real, least: float) -> Ma
 
 
 @part()
-def _level_noise(rules: Record, tally: Record, factor: Record, j: int) -> Real:
+def level_noise(rules: Record, tally: Record, factor: Record, j: int) -> Real:
     mean = factor.high[j]
     if tally.polynomial and j == 0:
         mean = mean + tally.origin[0]
@@ -142,7 +142,7 @@ def screen(rules: Record, tally: Record, factor: Record, per_square: Real, work:
     """
     carried, weightless = work.carried, factor.weight < LEAST_SQUARES
     for j in range(factor.terms):
-        carried[j] = _level_noise(rules, tally, factor, j)
+        carried[j] = level_noise(rules, tally, factor, j)
     return _screen_terms(factor, carried, per_square, (weightless, weightless))
 
 
@@ -223,7 +223,7 @@ def sift(rules: Record, tally: Record, factor: Record, first: Record, work: Reco
     per_square = settled_noise_per_square(tally)
     kept, noise, carried, centred_noise = work.kept, work.noise, work.carried, work.root
     for j in range(factor.terms):
-        noise[j] = _level_noise(rules, tally, factor, j)
+        noise[j] = level_noise(rules, tally, factor, j)
     copy(carried, noise)
     fill(centred_noise, 0.0)
     weightless = (factor.weight > 0.0) & (factor.weight < LEAST_SQUARES)

@@ -3,18 +3,30 @@
 from streamlsq.jit.compiler import part
 from streamlsq.jit.lanes import Mask, Real, anywhere, fma, larger, where
 from streamlsq.jit.memory import Record
-from streamlsq.kernels.algebra.arithmetic import NAN, copy, fill
+from streamlsq.kernels.algebra.arithmetic import INFINITY, NAN, copy, fill
 from streamlsq.kernels.algebra.factor import back_substitute, fold_means, rotate
 from streamlsq.kernels.algebra.polynomial import to_powers_of_x
 from streamlsq.kernels.algebra.rank import (
+    NOISE_LIFT,
     has_faint_term,
     has_stale_term,
+    level_noise,
     might_fail,
     noise_per_square,
     screen,
     sift,
 )
 from streamlsq.kernels.algebra.tally import is_forgetting_filter, pending_decay
+from streamlsq.kernels.stages.leaps import is_outdated
+from streamlsq.kernels.stages.silence import counted_rows
+
+_BLURS = 64.0
+
+
+@part()
+def penalty_of(rules: Record, state: Record) -> Real:
+    """The penalty does not decay, so it grows relative to weights whose decay is pending."""
+    return rules.ridge / larger(pending_decay(rules, state), 1e-100)
 
 
 @part(inline=False)
@@ -24,8 +36,7 @@ def _adjust(rules: Record, state: Record, source: Record, factor: Record, z: Rea
     if not rules.intercept:
         fold_means(factor, factor.zero == 0.0, z)
     if rules.ridge:
-        # The penalty does not decay, so it grows relative to weights whose decay is pending.
-        penalty = factor.zero + rules.ridge / larger(pending_decay(rules, state), 1e-100)
+        penalty = factor.zero + penalty_of(rules, state)
         for j in range(factor.terms):
             fill(z, 0.0)
             z[j] = 1.0
@@ -68,7 +79,18 @@ def excites_every_term(rules: Record, state: Record, work: Record) -> bool:
 
 @part()
 def is_ready(rules: Record, state: Record) -> Mask:
-    return (state.tally.count >= rules.min_samples) & (state.position >= rules.min_position)
+    has_enough = (counted_rows(state) >= rules.min_samples) & (state.position >= rules.min_position)
+    return has_enough & ~is_outdated(state)
+
+
+@part()
+def _reach(rules: Record, tally: Record, work: Record) -> Real:
+    """Where a single x has not varied, the fit is known there and nowhere else."""
+    if rules.features > 1 or not rules.degree or not anywhere(work.kept[0] == 0.0):
+        return work.zero + INFINITY
+    factor = tally.factor
+    blur = (factor.pivots[0] + level_noise(rules, tally, factor, 0) / NOISE_LIFT) / factor.weight
+    return where(work.kept[0] > 0.0, INFINITY, _BLURS * blur)
 
 
 @part()
@@ -117,13 +139,16 @@ def _identify(rules: Record, state: Record, work: Record) -> Record:
 
 @part()
 def solve(rules: Record, state: Record, work: Record) -> None:
-    """Set `coef`, `kept` and `unready` in `work`. O(m²) at full rank.
+    """Set `coef`, `kept`, `unready` and `reach` in `work`. O(m²) at full rank.
 
     For inference and diagnostics the factor that was solved is left in `work.factor`.
     """
     fill(work.kept, 1.0)
     back_substitute(_identify(rules, state, work), work.coef)
     work.unready = where(is_ready(rules, state), 0.0, NAN)
+    if rules.inference and rules.ridge:
+        work.penalty = penalty_of(rules, state)
+    work.reach = _reach(rules, state.tally, work)
 
 
 @part()

@@ -26,6 +26,16 @@ def stamp_of(rules: Record, row: Record) -> tuple[Real, Real]:
     return row.position, row.zero
 
 
+@part()
+def fade(rules: Record, tally: Record, decay: Real) -> None:
+    square = decay * decay
+    tally.mass *= decay
+    tally.square_mass *= square
+    scale_weights(tally.factor, decay)
+    if not rules.lean:
+        scale_weights(tally.second, square)
+
+
 def _no_decay(
     rules: Record, tally: Record, stamp: tuple[Real, Real], present: Mask, least: float
 ) -> tuple[float, float]:
@@ -59,12 +69,7 @@ def _meet(
         tally.stamp, tally.stamp_low = stamp
         own, arriving = tally.zero + rules.unit_decay, tally.zero + 1.0
     own = larger(own, least)
-    square = own * own
-    tally.mass *= own
-    tally.square_mass *= square
-    scale_weights(tally.factor, own)
-    if not rules.lean:
-        scale_weights(tally.second, square)
+    fade(rules, tally, own)
     return own, arriving
 
 
@@ -130,3 +135,13 @@ def pending_decay(rules: Record, state: Record) -> Real:
     if rules.rate_is_time:
         age = elapsed((tally.stamp, tally.stamp_low), (state.clock, state.clock_low))
     return halve(larger(age, 0.0) * rules.rate)
+
+
+def _plain_count(tally: Record) -> Real:
+    return tally.count
+
+
+@part(when=lambda spec: spec.decays, otherwise=_plain_count)
+def effective_count(tally: Record) -> Real:
+    """(Σd)²/Σd²."""
+    return where(tally.count > 0.0, tally.mass * tally.mass / tally.square_mass, 0.0)

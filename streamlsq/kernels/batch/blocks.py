@@ -7,6 +7,7 @@ row pipeline.
 """
 
 from streamlsq.jit.compiler import driver, part
+from streamlsq.jit.lanes import is_nan
 from streamlsq.jit.layout import COUNT, REAL, Layout
 from streamlsq.jit.memory import Record, Span, in_lanes, viewer
 from streamlsq.jit.objects import Buffers, buffer_at
@@ -17,7 +18,13 @@ from streamlsq.kernels.algebra.solve import excites_every_term
 from streamlsq.kernels.algebra.tally import stamp_of
 from streamlsq.kernels.batch.gram import STRIP, TOLERATED_LOSS, factorise
 from streamlsq.kernels.batch.loads import load_row, load_time
-from streamlsq.kernels.batch.order import first_unpunctual, follow_clock
+from streamlsq.kernels.batch.order import (
+    find_silence,
+    first_unpunctual,
+    follow_clock,
+    greatest_x,
+    pass_punctual,
+)
 from streamlsq.kernels.batch.tiles import (
     GRAM_BUFFER,
     SECOND_GRAM_BUFFER,
@@ -27,6 +34,8 @@ from streamlsq.kernels.batch.tiles import (
 )
 from streamlsq.kernels.stages.admission import inspect
 from streamlsq.kernels.stages.clock import clock_of
+from streamlsq.kernels.stages.leaps import clear_guard
+from streamlsq.kernels.stages.silence import watches_silence
 from streamlsq.kernels.state import STATE, job_at, state_at
 from streamlsq.kernels.step import open_table
 from streamlsq.kernels.whole_states import add_state
@@ -158,16 +167,22 @@ def summarise_blocks(
         summary = summary_at(rules, summaries, block)
         state, start = summary.state, first + block * length
         stop, state.position, state.clock = start + length, length, NAN
+        clear_guard(state)
         if rules.timed:
             summary.entry, summary.entry_low = load_time(job, start - 1, 0.0)
+            state.clock, state.clock_low = summary.entry, summary.entry_low
             # A window's route has seen to it that the rows are punctual.
             if rules.windowed or first_unpunctual(rules, job, start, stop, zero) == stop:
-                state.clock, state.clock_low = load_time(job, stop - 1, 0.0)
+                pass_punctual(rules, job, start, stop, state)
             else:
-                state.clock, state.clock_low = summary.entry, summary.entry_low
                 summary.leeway = follow_clock(rules, job, start, stop, state)
         if summary.leeway >= 0.0:
             summary.usable = _summarise_block(rules, job, start, stop, state, scratch, work)
+        if summary.usable and watches_silence(rules):
+            find_silence(rules, job, start, stop, state, work.row)
+            summary.usable = not is_nan(state.first_stamp)
+        if summary.usable and rules.keeps_greatest_x:
+            state.latest_x = greatest_x(rules, job, start, stop, work.row)
 
 
 @driver()

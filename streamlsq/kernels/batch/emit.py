@@ -6,8 +6,13 @@ from streamlsq.jit.compiler import part
 from streamlsq.jit.lanes import Real, sqrt
 from streamlsq.jit.memory import Record
 from streamlsq.jit.strided import store_float64
-from streamlsq.kernels.algebra.forecast import forecast
-from streamlsq.kernels.algebra.inference import forecast_deviation, r_squared, standard_error
+from streamlsq.kernels.algebra.forecast import forecast, unknown_there
+from streamlsq.kernels.algebra.inference import (
+    forecast_deviation,
+    r_squared,
+    standard_error,
+    studentised,
+)
 from streamlsq.kernels.algebra.solve import publish
 
 
@@ -23,11 +28,14 @@ def emit_forecast(
 ) -> Real:
     """Emit what the solved fit expects of `work.row`. Returns the error, ready or not."""
     expected, error = forecast(rules, tally, work.coef, work.row, work)
-    work.error = error + work.unready
-    put(job, job.forecast, rows, expected + work.unready)
+    unknown = unknown_there(work, work)
+    work.error = error + unknown
+    put(job, job.forecast, rows, expected + unknown)
     put(job, job.error, rows, work.error)
-    if rules.inference and job.deviation:
-        put(job, job.deviation, rows, forecast_deviation(rules, tally, weight, work))
+    if rules.inference and job.dof:
+        deviation = forecast_deviation(rules, tally, weight, work)
+        put(job, job.deviation, rows, deviation)
+        put(job, job.studentised, rows, studentised(tally, work.error, deviation, work))
         put(job, job.dof, rows, work.dof)
     return error
 
@@ -62,5 +70,5 @@ def emit_fit(rules: Record, job: Record, rows: Any, tally: Record, work: Record)
     put(job, job.n, rows, tally.count)
     if job.fitted:
         fitted = forecast(rules, tally, work.coef, work.row, work)[0]
-        put(job, job.fitted, rows, fitted + work.unready)
+        put(job, job.fitted, rows, fitted + unknown_there(work, work))
     _emit_inference(rules, job, rows, tally, work)

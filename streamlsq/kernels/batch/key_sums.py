@@ -11,7 +11,7 @@ from streamlsq.jit.layout import REAL, Layout
 from streamlsq.jit.memory import Record, Span, integer_at, prefetch, private, set_integer, viewer
 from streamlsq.jit.objects import Buffers, Indexes, buffer_at
 from streamlsq.jit.strided import load_float64
-from streamlsq.kernels.algebra.arithmetic import copy, fill
+from streamlsq.kernels.algebra.arithmetic import INFINITY, copy, fill
 from streamlsq.kernels.algebra.factor import whiten
 from streamlsq.kernels.batch.gram import TOLERATED_LOSS, factorise, gram_side
 from streamlsq.kernels.batch.loads import load_row
@@ -119,7 +119,10 @@ def _add_up_keys(
             if missing:
                 sums_at(rules, sums, slot).skipped += 1.0
             else:
-                _add_row(sums_at(rules, sums, slot), work.row, work.z)
+                own = sums_at(rules, sums, slot)
+                earlier = own.latest_x if rules.keeps_greatest_x and own.products[0] else -INFINITY
+                _add_row(own, work.row, work.z)
+                own.latest_x = max(own.latest_x, earlier)
         index += 1
     return True
 

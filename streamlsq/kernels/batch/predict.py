@@ -6,7 +6,7 @@ from streamlsq.jit.lanes import REGISTER_LANES, lane_sum
 from streamlsq.jit.memory import Record, Span, in_lanes
 from streamlsq.jit.objects import Buffers, Indexes
 from streamlsq.jit.strided import load_float64, spaced
-from streamlsq.kernels.algebra.forecast import deviation_of, forecast, value_after
+from streamlsq.kernels.algebra.forecast import deviation_of, forecast, unknown_there, value_after
 from streamlsq.kernels.batch.emit import put
 from streamlsq.kernels.batch.gram import STRIP
 from streamlsq.kernels.batch.loads import load_columns
@@ -62,11 +62,11 @@ def predict_rows(
         if keyed or index + STRIP > stop:
             load_columns(job, index, work.row, rules.features)
             value = forecast(rules, tally, reading.coef, work.row, work)[0]
-            put(job, job.forecast, index, value + reading.unready)
+            put(job, job.forecast, index, value + unknown_there(reading, work))
             index += 1
         else:
             rows = spaced(index, 1, wide.zero)
             load_columns(job, rows, wide.row, rules.features)
             values = forecast(rules, tally, reading.coef, wide.row, wide)[0]
-            put(job, job.forecast, rows, values + reading.unready)
+            put(job, job.forecast, rows, values + unknown_there(reading, wide))
             index += STRIP

@@ -20,6 +20,7 @@ READING = Layout(
     stderr=lambda shape: shape.m,
     coef=lambda shape: shape.m,  # of the terms as kept: 0 where unidentified
     unready=REAL,
+    reach=REAL,
     rss=REAL,
     total_ss=REAL,
     r2=REAL,
@@ -44,6 +45,7 @@ def read_fits(table: Buffers, readings: Span, with_errors: int, roots: Span) -> 
         copy(reading.coef, work.coef)
         reading.pending = pending_decay(rules, state)
         reading.unready, reading.rank, reading.dof = work.unready, work.rank, work.dof
+        reading.reach = work.reach
         reading.rss = work.rss * reading.pending + work.unready
         reading.total_ss = work.total_ss * reading.pending
         reading.r2, reading.variance = r_squared(work), work.variance

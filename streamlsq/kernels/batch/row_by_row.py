@@ -6,10 +6,18 @@ from streamlsq.jit.memory import Record, Span, prefetch
 from streamlsq.jit.neighbours import zeros_in_lanes
 from streamlsq.jit.objects import Buffers, Indexes
 from streamlsq.jit.strided import spaced
+from streamlsq.kernels.algebra.arithmetic import copy
 from streamlsq.kernels.batch.loads import load_cell, load_row
 from streamlsq.kernels.stages.admission import admit, is_ordinary
 from streamlsq.kernels.stages.ring import has_room, has_room_for, holds_rows, is_crowded
-from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, WEIGHT_COLUMN, column_at, job_at, state_at
+from streamlsq.kernels.state import (
+    FIRST_FEATURE_COLUMN,
+    GUARD,
+    WEIGHT_COLUMN,
+    column_at,
+    job_at,
+    state_at,
+)
 from streamlsq.kernels.step import open_table, step
 
 
@@ -20,7 +28,8 @@ def _prefetch_state(state: Record) -> None:
     prefetch(state.tally.factor.upper)
 
 
-UNDO_SIZE = 4
+_OWN_NOTES = 5
+UNDO_SIZE = _OWN_NOTES + len(GUARD.kinds)
 _LANES = 4
 
 
@@ -65,11 +74,14 @@ def rehearse(table: Buffers, batch: Span, slots: Indexes, undo: Span) -> int:
         if keyed or not noted:
             note, noted = undo + UNDO_SIZE * noted, noted + 1
             note[0], note[1], note[2] = state.clock, state.clock_low, state.skipped
-            note[3] = state.ring.held if holds_rows(rules, state) else 0
+            note[3], note[4] = state.ring.held if holds_rows(rules, state) else 0, state.position
+            for i in range(UNDO_SIZE - _OWN_NOTES if rules.timed else 0):
+                note[_OWN_NOTES + i] = state.guard.values[i]
         load_row(rules, job, index, work.row)
         passes = has_room(rules, state, work) and admit(rules, state, work.row, work)
         if not passes:
             break
+        state.position += 1.0
         if holds_rows(rules, state):
             state.ring.held = min(state.ring.held + 1, rules.most_rows)
     for index in range(noted - 1, -1, -1):
@@ -77,6 +89,10 @@ def rehearse(table: Buffers, batch: Span, slots: Indexes, undo: Span) -> int:
         state.clock, state.clock_low, state.skipped = note[0], note[1], note[2]
         if holds_rows(rules, state):
             state.ring.held = note[3]
+        state.position = note[4]
+        if rules.timed:
+            copy(state.guard.values, note + _OWN_NOTES)
+    work.restarts = 0.0
     return int(passes)
 
 

@@ -8,7 +8,7 @@ from streamlsq.jit.memory import Record
 from streamlsq.jit.strided import load_difference, spaced
 from streamlsq.kernels.batch.gram import STRIP
 from streamlsq.kernels.batch.loads import load_time
-from streamlsq.kernels.stages.clock import is_plausible
+from streamlsq.kernels.stages.clock import is_plausible, longest_step
 from streamlsq.kernels.state import TICKS, TIME_COLUMN, column_at
 
 LONGEST_EXACT = 2.0**62  # a longer difference may have been cut short
@@ -32,7 +32,7 @@ def skip_rising_ticks(rules: Record, job: Record, first: int, stop: int, zero: R
     """A row before which each is surely punctual after the one before it; `first` >= 1."""
     if not has_ticks(job):
         return first
-    row, longest = first, min(rules.max_gap * (1.0 - 1e-15), LONGEST_EXACT)
+    row, longest = first, min(longest_step(rules) * (1.0 - 1e-15), LONGEST_EXACT)
     while row + STRIP <= stop:
         gap = nanoseconds_between(job, spaced(row - 1, 1, zero), spaced(row, 1, zero))
         if anywhere((gap < 0.0) | (gap > longest)):

@@ -38,12 +38,13 @@ from streamlsq.jit.objects import (
 )
 from streamlsq.jit.pointers import call_at
 from streamlsq.kernels.algebra.arithmetic import NAN, copy
-from streamlsq.kernels.algebra.forecast import forecast
+from streamlsq.kernels.algebra.forecast import forecast, unknown_there
 from streamlsq.kernels.algebra.inference import (
     ERRORS_ROOM,
     forecast_deviation,
     r_squared,
     standard_errors,
+    studentised,
 )
 from streamlsq.kernels.algebra.solve import publish
 from streamlsq.kernels.algebra.student_t import normal_score, series_quantile
@@ -106,10 +107,11 @@ def read_one(table: Buffers, spare: Span, reading: int, x: Object, weight: Objec
         standard_errors(rules, state.tally, work.params, spare + len(work.values), work)
     elif reading == ZSCORE or reading >= PREDICTION:
         expected, error = forecast(rules, state.tally, work.coef, row, work)
+        unknown = unknown_there(work, work)
         deviation, dof = forecast_deviation(rules, state.tally, row.weight, work), work.dof
-        work.value, work.error, work.params[0] = expected + work.unready, deviation, dof
+        work.value, work.error, work.params[0] = expected + unknown, deviation, dof
         if reading == ZSCORE:
-            t = error / deviation + work.unready if deviation > 0.0 and dof > 0.0 else NAN
+            t = studentised(state.tally, error + unknown, deviation, work) if dof > 0.0 else NAN
             work.value = normal_score(t, dof)
     else:
         publish(rules, state.tally, work)

@@ -15,7 +15,7 @@ from streamlsq.jit.objects import (
     tuple_item,
 )
 from streamlsq.jit.pointers import call_at
-from streamlsq.kernels.algebra.forecast import forecast
+from streamlsq.kernels.algebra.forecast import forecast, unknown_there
 from streamlsq.kernels.algebra.solve import publish
 from streamlsq.kernels.calls.gate import heading_of, is_keyed, open_buffers, slot_of
 from streamlsq.kernels.calls.python_values import in_time_units, take_query, take_row
@@ -93,7 +93,7 @@ def predict_one(table: Buffers, x: Object, request: int) -> int:
         solve_and_assess(rules, state, work)
         publish(rules, state.tally, work)
         work.solved = 1
-    work.value = forecast(rules, state.tally, work.coef, row, work)[0] + work.unready
+    work.value = forecast(rules, state.tally, work.coef, row, work)[0] + unknown_there(work, work)
     return 1
 
 

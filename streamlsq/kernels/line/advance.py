@@ -18,6 +18,7 @@ from streamlsq.kernels.line.sheet import (
     SHEET_SIZE,
     next_vectors,
 )
+from streamlsq.kernels.stages.leaps import is_outdated
 from streamlsq.kernels.stages.ring import has_room_for, is_crowded
 from streamlsq.kernels.state import job_at, state_at
 from streamlsq.kernels.step import open_table
@@ -64,6 +65,8 @@ def advance_line(table: Buffers, batch: Span, first: int, stop: int) -> int:
     if rules.windowed and first == REHEARSAL:
         return _is_surely_taken(rules, job, state, sheet)
     if not (state.tally.factor.pivots[0] > 0.0 and _fits_the_ring(rules, state, stop - first)):
+        return first
+    if is_outdated(state):
         return first
     by_rows = rules.windowed and not rules.timed and rules.span >= LINE_LANES
     index, in_ring, length, punctual = first, first, _memory(rules, state.tally), first

@@ -32,6 +32,7 @@ from streamlsq.kernels.algebra.line_sums import (
 from streamlsq.kernels.algebra.rank import might_fail
 from streamlsq.kernels.algebra.tally import stamp_of
 from streamlsq.kernels.batch.loads import load_time
+from streamlsq.kernels.batch.order import greatest_x, pass_punctual
 from streamlsq.kernels.line.entering import (
     Census,
     has_weights,
@@ -50,6 +51,8 @@ from streamlsq.kernels.line.sheet import (
     vectors_of,
 )
 from streamlsq.kernels.stages.clock import Instant
+from streamlsq.kernels.stages.silence import counted_rows, watches_silence
+from streamlsq.kernels.step import later_x
 
 _STEADY = 8.0  # at worst, the peaks over the sums of the rows that stay
 _STEEPEST_DECAY = 2.0**16  # over a block
@@ -110,6 +113,8 @@ def _weigh_by_age(
     decay = halve(elapsed((tally.stamp, tally.stamp_low), (new.stamp, new.stamp_low)) * rules.rate)
     sums = plus(summed_over_lanes(second), sums_of_factor(line, tally.second))
     settle(line, sums, 0.0, new.second)
+    if watches_silence(rules) and decay <= halve(rules.long_silence):
+        return NAN
     if not (decay * _STEEPEST_DECAY >= 1.0 and new.second.pivots[0] * _SECOND_CANCELLED > sums[3]):
         return NAN
     if not _stays_identified(rules, tally, tally.second, new.second, tally.second.pivots[0], work):
@@ -192,16 +197,20 @@ def feed_line_block(
         if not is_run:
             run_along(rules, job, state, rows, sheet, is_even)
         # A line of full rank has two rows.
-        is_counted = job.n != 0 or rules.min_samples > 2.0 or state.position < rules.min_position
+        fewest = max(counted_rows(state) - (0.0 if is_even else left), 0.0 if rules.decays else 2.0)
+        is_counted = job.n != 0 or fewest < rules.min_samples or state.position < rules.min_position
         if is_counted:
             count_along(rules, state, sheet, vectors)
         emit_line(rules, job, line, rows, sheet, clean, is_counted)
+    if observed:
+        newest = work.row.high[0]
+        if rules.keeps_greatest_x:
+            newest = greatest_x(rules, job, first, stop, work.row)
+        state.latest_x = later_x(rules, state, newest)
     if observed or left:
         new.count = tally.count + (observed - left)
         scale_weights(new.factor, decay)
         copy(tally.values, new.values)
-    if observed:
-        state.latest_x = work.row.high[0]
     if rules.windowed:
         window = state.window
         window.peak_weight, window.peaks[0], window.peaks[1] = peaks
@@ -210,5 +219,5 @@ def feed_line_block(
         state.weighted, state.log_weight = 1.0, state.log_weight + log_weight
     state.position, state.skipped = state.position + (stop - first), state.skipped + skipped
     if rules.timed:
-        state.clock, state.clock_low = load_time(job, stop - 1, 0.0)
+        pass_punctual(rules, job, first, stop, state)
     return float(loss)

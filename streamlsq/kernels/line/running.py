@@ -33,6 +33,7 @@ from streamlsq.kernels.line.sheet import (
     sums_at_vector,
     vectors_of,
 )
+from streamlsq.kernels.stages.silence import counted_rows
 from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, column_at
 
 Peaks: TypeAlias = tuple[Real, Real, Real]  # the greatest Σw, Σw·dx² and Σw·r²
@@ -147,12 +148,13 @@ def count_along(rules: Record, state: Record, sheet: Span, vectors: int) -> None
     """Write each row's count of observations, and whether its fit is ready."""
     zero = zeros_in_lanes(LINE_LANES)
     counts, positions = zero + state.tally.count, state.position + 1.0 + lane_numbers(zero)
-    cells_of(sheet, AFTER + 2, -1)[0] = _unready(rules, state.tally.count, state.position)
+    stale = state.tally.count - counted_rows(state)
+    cells_of(sheet, AFTER + 2, -1)[0] = _unready(rules, counted_rows(state), state.position)
     for at in range(vectors):
         change = arrivals = where(vectors_of(sheet, ENTERING)[at] > 0.0, 1.0, zero)
         if rules.windowed:
             change -= leaving_at(rules, sheet, at)[1]
         vectors_of(sheet, COUNTS)[at] = counts = running_on(counts, change)
-        vectors_of(sheet, AFTER + 2)[at] = _unready(rules, counts, positions)
+        vectors_of(sheet, AFTER + 2)[at] = _unready(rules, counts - stale, positions)
         vectors_of(sheet, BEFORE + 2)[at] = _unready(rules, counts - arrivals, positions)
         positions += LINE_LANES

@@ -43,6 +43,7 @@ STAGES = {
         "max_gap", Can.MERGE | _IN_LANES | Can.TAKE_OUT, "judges each row by all earlier ones"
     ),
     "window": Stage("window", _ADDS_UP | _IN_LANES),
+    "silence": Stage("min_samples", _ADDS_UP),  # with both a window and decay
     "halflife": _DECAY,
     "forgetting": _DECAY,
     "huber": Stage("huber", reason="judges each row by all earlier ones"),
@@ -53,6 +54,8 @@ STAGES = {
 
 def stages_of(options: Options) -> list[Stage]:
     names = [*options.given(), *["clock"] * options.timed]
+    if options.window and options.counts_afresh:
+        names.append("silence")
     stages = [STAGES.get(name, Stage(name)) for name in names]
     # A window has its rows, so it works its diagnostics out when they are read.
     return [stage for stage in stages if not (stage is _DIAGNOSTICS and options.window)]
@@ -72,5 +75,7 @@ def check_ability(options: Options, ability: Can, action: str) -> None:
 
 
 def stages_without(ability: Can) -> str:
-    *others, last = dict.fromkeys(s.name for s in STAGES.values() if ability not in s.can)
+    *others, last = dict.fromkeys(
+        s.name for key, s in STAGES.items() if ability not in s.can and key != "silence"
+    )
     return f"{', '.join(others)} or {last}"

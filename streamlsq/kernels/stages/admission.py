@@ -13,12 +13,13 @@ from streamlsq.jit.memory import Record
 from streamlsq.kernels.stages.clock import (
     TIME_LIMIT,
     clock_of,
+    is_doubtful,
     is_plausible,
     is_punctual,
     judge_time,
-    move_clock,
     time_of,
 )
+from streamlsq.kernels.stages.leaps import follow_time, note_doubt, overrules_clock
 
 WEIGHT_LIMIT = 1e100
 
@@ -68,16 +69,38 @@ def needs_inspection(rules: Record, row: Record) -> bool:
     return not is_ordinary(squares + y * y, row.weight, rules.x_limit)
 
 
-@part(inline=False)
-def _admit_in_time(
-    rules: Record, state: Record, row: Record, missing: Mask, fault: Real
+def _timeless(
+    rules: Record, state: Record, row: Record, missing: Mask, fault: Real, work: Record
 ) -> tuple[Mask, Real]:
-    beyond, late = judge_time(rules, clock_of(state), time_of(row))
-    late &= (row.weight > 0.0) & ~missing
-    fault = where(beyond & (rules.refuses_missing > 0), BEYOND_GAP, fault)
-    fault = where(late & (rules.refuses_late > 0), LATE, fault)
-    move_clock(state, time_of(row), ~beyond & (fault == 0.0))
-    return missing | beyond | late, fault
+    return missing, fault
+
+
+@part(inline=False)
+def _admit_in_doubt(
+    rules: Record, state: Record, row: Record, missing: Mask, fault: Real, work: Record
+) -> tuple[Mask, Real]:
+    time = time_of(row)
+    beyond, late = judge_time(rules, clock_of(state), time)
+    beyond, late = beyond & is_plausible(time), late & is_plausible(time)
+    overrules = overrules_clock(rules, state, time[0], beyond, late) & is_plausible(time)
+    is_lost = late & ~overrules & (row.weight > 0.0) & ~missing
+    is_wild = beyond & ~overrules
+    fault = where(is_wild & (rules.refuses_missing > 0), BEYOND_GAP, fault)
+    fault = where(is_lost & (rules.refuses_late > 0), LATE, fault)
+    if not anywhere(fault != 0.0):
+        note_doubt(rules, state, time, (beyond, late, overrules), work)
+        follow_time(rules, state, time, state.position, ~is_wild)
+    return missing | is_wild | is_lost, fault
+
+
+@part(when=lambda spec: spec.may_have_clock, otherwise=_timeless, inline=False)
+def _admit_in_time(
+    rules: Record, state: Record, row: Record, missing: Mask, fault: Real, work: Record
+) -> tuple[Mask, Real]:
+    if anywhere(is_doubtful(rules, clock_of(state), time_of(row))):
+        return _admit_in_doubt(rules, state, row, missing, fault, work)
+    follow_time(rules, state, time_of(row), state.position, fault == 0.0)
+    return missing, fault
 
 
 def _presume_punctual(rules: Record, state: Record, row: Record, work: Record) -> bool:
@@ -96,7 +119,7 @@ def admit(rules: Record, state: Record, row: Record, work: Record) -> bool:
         return True
     skipped, fault = inspect(rules, row) if unusual else (row.zero != 0.0, row.zero)
     if rules.timed:
-        skipped, fault = _admit_in_time(rules, state, row, skipped, fault)
+        skipped, fault = _admit_in_time(rules, state, row, skipped, fault, work)
     if anywhere(fault != 0.0):
         work.fault = fault
         return False

@@ -35,10 +35,21 @@ def judge_time(rules: Record, clock: Instant, time: Instant) -> tuple[Mask, Mask
 
 
 @part()
+def is_doubtful(rules: Record, clock: Instant, time: Instant) -> Mask:
+    beyond, late = judge_time(rules, clock, time)
+    return beyond | late | ~is_plausible(time) | (magnitude(elapsed(clock, time)) > rules.wild_leap)
+
+
+@part()
+def longest_step(rules: Record) -> float:
+    return float(min(rules.max_gap, rules.wild_leap))
+
+
+@part()
 def is_punctual(rules: Record, clock: Instant, time: Instant) -> Mask:
-    """Whether a time is admitted, and the clock then stands at it."""
-    behind = elapsed(clock, time) < 0.0
-    return is_plausible(time) & ~(behind | judge_time(rules, clock, time)[0])
+    """Whether a time is admitted with no doubt, and the clock then stands at it."""
+    ahead = elapsed(clock, time)
+    return is_plausible(time) & ~((ahead < 0.0) | (ahead > longest_step(rules)))
 
 
 @part()

@@ -1,19 +1,20 @@
 """Huber's weights for a stream: iterated on the first rows, then set once as each row comes."""
 
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import larger, magnitude, sqrt, where
+from streamlsq.jit.lanes import larger, magnitude, rint, sqrt, where
 from streamlsq.jit.memory import Record, Span
 from streamlsq.jit.objects import Buffers
-from streamlsq.kernels.algebra.arithmetic import fill
+from streamlsq.kernels.algebra.arithmetic import INFINITY, fill
 from streamlsq.kernels.algebra.forecast import forecast
 from streamlsq.kernels.algebra.solve import solve
+from streamlsq.kernels.algebra.tally import effective_count
 from streamlsq.kernels.stages.ring import add_held_rows, held_row
 from streamlsq.kernels.stages.ring_order import sort_ring
 from streamlsq.kernels.stages.window import reset_guard
 from streamlsq.kernels.state import RECENT_ERRORS
 
-INFINITY = float("inf")
 _NORMAL_MEDIAN = 0.6744897501960817  # of |error|, in standard deviations
+_GOLDEN = 0.6180339887498949
 _ITERATIONS = 50
 _SETTLED = 1e-4  # no weight changes by a larger part of itself
 
@@ -44,6 +45,16 @@ def _remember(robust: Record, size: float, rest: Span) -> None:
         ranked[i] = where(lower < rest[i + 1], lower, rest[i + 1])
 
 
+@part()
+def _is_sampled(state: Record) -> bool:
+    """The recent errors are spread over half of the fit's memory, so that a burst is few of them.
+
+    Multiples of the golden ratio fall in step with no periodic glitch.
+    """
+    turn = state.position * _GOLDEN
+    return bool(magnitude(turn - rint(turn)) * effective_count(state.tally) <= RECENT_ERRORS)
+
+
 @part(when=lambda spec: spec.huber)
 def reweight(rules: Record, state: Record, row: Record, error: float, work: Record) -> None:
     robust = state.robust
@@ -51,7 +62,8 @@ def reweight(rules: Record, state: Record, row: Record, error: float, work: Reco
     if row.weight > 0.0 and robust.errors and state.tally.count > state.terms:
         size = magnitude(error) * sqrt(row.weight)
         row.weight *= _share(rules, size, _median(robust.ranked, min(robust.errors, RECENT_ERRORS)))
-        _remember(robust, size, work.sizes)
+        if _is_sampled(state):
+            _remember(robust, size, work.sizes)
 
 
 @part()

@@ -122,6 +122,8 @@ def evict_from_ring(rules: Record, table: Buffers, state: Record, work: Record) 
             break
         spoilt = spoilt or withdraw(rules, state, row, row.weight, work)
         drop_oldest(rules, table, state, 1)
+    if rules.decays:
+        state.stale = max(state.stale - (before - ring.held), 0.0)
     if spoilt:
         rebuild(rules, table, state, work)
         reset_guard(state)
