@@ -4,7 +4,7 @@ import argparse
 import importlib
 
 DEFAULT = ("batches", "speed", "digits")
-TABLES = (*DEFAULT, "features", "rows", "wide", "statistics", "startup", "scale")
+TABLES = (*DEFAULT, "features", "rows", "wide", "sensors", "statistics", "startup", "scale")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)

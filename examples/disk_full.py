@@ -1,16 +1,24 @@
-"""When will the disk be full, going by the last few days?"""
+"""When will each disk be full? They fill by day and by night, and some have been cleaned."""
 
-import datetime as dt
-import random
+import numpy as np
+import pandas as pd
 
-from streamlsq import LeastSquares
+from streamlsq import GroupedLeastSquares
 
-random.seed(6)
-fit, used = LeastSquares(halflife="2d", time_unit="d"), 40.0
-for hour in range(24 * 21):
-    now = dt.datetime(2027, 1, 1) + dt.timedelta(hours=hour)
-    used += 0.02 if hour < 24 * 10 else 0.1  # someone turns on debug logging
-    fit.update(now, used + random.gauss(0, 0.5))
-    if hour % 96 == 95:
-        full = fit.crossing(100).astype("datetime64[D]")
-        print(f"{now:%b %d}: {fit.predict(now):.0f}% used, {fit.slope:.1f} a day, full on {full}")
+rng = np.random.default_rng(6)
+used = {"db": 60.0, "logs": 65.0, "web": 40.0, "cache": 93.0}
+growth = {"db": 1.0, "logs": 3.0, "web": -0.2, "cache": 0.7}  # points a day
+
+fleet = GroupedLeastSquares(halflife="2d", period="1d", jump=5, noise="ar1", time_unit="d")
+for now in pd.date_range("2027-01-01", periods=14 * 24, freq="h"):
+    for disk, daily in growth.items():
+        used[disk] += daily / 24
+        if disk == "logs" and used[disk] > 95:
+            used[disk] -= 40
+        by_day = np.sin(2 * np.pi * now.hour / 24)
+        fleet.update(disk, now, used[disk] + by_day + rng.normal(0, 0.1))
+
+table = pd.DataFrame(fleet.table(limit=100)).sort_values("when").rename(columns={"x": "a day"})
+for column in ("when", "earliest", "latest"):
+    table[column] = table[column].dt.round("h")
+print(table[["key", "a day", "state", "when", "earliest", "latest"]].to_string(index=False))

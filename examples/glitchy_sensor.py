@@ -18,8 +18,8 @@ for name, huber in {"plain": None, "huber": 1.345}.items():
     plot.paths(track, ax=top)
     print(f"{name}: the gain is {np.std(track.slope[300:1800]):.3f} off, typically")
 
-# Clipped, one glitch cannot fire the alarm, but a lasting change does.
-alarms = Cusum().update_many(track.zscore.clip(-3, 3))
+# One glitch cannot fire the alarm, but a lasting change does.
+alarms = Cusum().update_many(track.zscore)
 print("alarms at rows", np.flatnonzero(alarms))
 plot.errors(track, ax=bottom, alarms=alarms)
 top.set(xlabel="", ylim=(1.2, 3.4))

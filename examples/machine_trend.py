@@ -1,4 +1,4 @@
-"""The six-hour trend of a machine's temperature.
+"""The six-hour trend of a machine's temperature, its alarms, and the next hour.
 
 Give a CSV with the columns timestamp and value, or nothing for a simulated machine.
 """
@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 
-from streamlsq import LeastSquares
+from streamlsq import Cusum, LeastSquares
 
 if len(sys.argv) > 1:
     log = pd.read_csv(sys.argv[1], parse_dates=["timestamp"])
@@ -17,9 +17,13 @@ else:
     log["value"] = 80 + np.random.default_rng(3).normal(0, 0.4, len(log)).cumsum()
 
 # The timestamp is both x and the clock. If it steps back, the rows still count by their age.
-fit = LeastSquares(window="6h", time_unit="h", min_samples=36)
-log["trend"] = fit.track(log.timestamp, log.value).slope
+fit = LeastSquares(window="6h", time_unit="h", min_samples=36, noise="ar1")
+track = fit.track(log.timestamp, log.value, fields=("slope", "zscore"))
+log["trend"], alarms = track.slope, log.timestamp[Cusum().update_many(track.zscore)]
 
 for label, row in {"rise": log.trend.idxmax(), "fall": log.trend.idxmin()}.items():
     print(f"fastest {label}: {log.trend[row]:+.2f} degrees an hour, up to {log.timestamp[row]}")
-print(f"now: {fit.slope:+.2f} degrees an hour")
+print(f"alarms: {len(alarms)}", *alarms, sep="\n  ")
+print(f"now: {fit.slope:+.2f} ± {fit.stderr[1]:.2f} degrees an hour; rho is {fit.rho:.2f}")
+low, high = fit.interval(fit.time + np.timedelta64(1, "h"), ahead=12)
+print(f"in an hour: {low:.1f} to {high:.1f} degrees")

@@ -5,6 +5,7 @@ from streamlsq.grouped import GroupedLeastSquares
 from streamlsq.least_squares import LeastSquares
 from streamlsq.loading import from_bytes, load
 from streamlsq.precompiling import precompile
+from streamlsq.results.limits import TimeTo
 from streamlsq.results.moments import Moments
 from streamlsq.results.summary import Summary
 from streamlsq.results.track import Track
@@ -20,6 +21,7 @@ __all__ = [
     "LeastSquares",
     "Moments",
     "Summary",
+    "TimeTo",
     "Track",
     "from_bytes",
     "get_threads",

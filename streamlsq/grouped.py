@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from streamlsq.engine.changes import advance_clock, copy_whole, drop_key, feed_row, merge_into
 from streamlsq.engine.plan import plan_for
-from streamlsq.engine.solutions import Reading
 from streamlsq.engine.store import Store, Stored
 from streamlsq.engine.table import Table
 from streamlsq.feeding_arrays import NO_TRACK, feed_arrays
@@ -21,6 +20,7 @@ from streamlsq.jit.methods import with_compiled_calls
 from streamlsq.kernels.calls.one_row import update_method
 from streamlsq.least_squares import Snapshot
 from streamlsq.options import Keywords, Options
+from streamlsq.results.intervals import predictions
 from streamlsq.results.overview import overview_of
 from streamlsq.results.track import DEFAULT_FIELDS, Track
 from streamlsq.storage.envelope import Saveable, Saved
@@ -109,13 +109,13 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
         track: Track = feed_arrays(self, keys, X, y, weights, times, fields)
         return track
 
-    def predict(self, keys: Any, X: Any) -> Any:
+    def predict(self, keys: Any, X: Any, *, ahead: Any = None) -> Any:
         """Each row's value by its key's fit, NaN for an unknown key. One key may serve all."""
         if not is_sequence(keys):
             fit = self.get(read_key(keys))
             return (
                 Snapshot(Store(Table.empty(self._lsq_store.plan))) if fit is None else fit
-            ).predict(X)
+            ).predict(X, ahead=ahead)
         distinct, codes = read_keys(keys)
         shared_index({"keys": keys, "X": X})
 
@@ -132,15 +132,25 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
         check_length("keys", len(codes), batch.rows)
         if not shaped(table.plan.schema):
             return np.full(batch.rows, math.nan)
-        return Reading(table).predict(batch, codes)
+        return predictions(table, batch, ahead, codes)
 
     def advance(self, time: Any) -> None:
         """Move every key's clock with no row."""
         advance_clock(self._lsq_store, time)
 
-    def table(self, keys: Iterable[Key] | None = None) -> dict[str, NDArray[Any]]:
+    def table(
+        self,
+        keys: Iterable[Key] | None = None,
+        *,
+        limit: float | None = None,
+        floor: float | None = None,
+        level: float = 0.95,
+    ) -> dict[str, NDArray[Any]]:
         """A row per key, as columns for any data frame: ``key``, ``n``, ``<term>``,
-        ``<term>_stderr``, ``sigma``, ``r2``, and ``time`` where the fits have a clock.
+        ``<term>_stderr``, ``sigma``, ``r2``, ``rho`` under AR(1) noise, ``n_skipped``, and with
+        a clock ``time`` and ``last_time``, that of the key's newest row.
+
+        A `limit` or a `floor` adds `time_to`'s ``state``, ``when``, ``earliest`` and ``latest``.
 
         Given `keys`, it reads just those, in that order. An unknown one raises KeyError.
         """
@@ -155,7 +165,7 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
                 return list(directory.slots), Table(table.plan, table.states[directory.in_order()])
             return asked, Table(table.plan, table.states[[directory.slots[key] for key in asked]])
 
-        return overview_of(*self._lsq_store.read(keys_and_states))
+        return overview_of(*self._lsq_store.read(keys_and_states), limit, floor, level)
 
     def _copy_into(self, twin: Self) -> None:
         keys, table = copy_whole(self._lsq_store)

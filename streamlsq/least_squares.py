@@ -23,7 +23,9 @@ from streamlsq.inputs.schema import UNSHAPED
 from streamlsq.kernels.calls.getters import R2, SIGMA, STDERR
 from streamlsq.options import Keywords, Options, checked_choice, described_options
 from streamlsq.results import curve
+from streamlsq.results.calibration import inverse_of
 from streamlsq.results.intervals import interval_of
+from streamlsq.results.limits import TimeTo, time_to_of
 from streamlsq.results.moments import Moments, effective_rows, moments_of
 from streamlsq.results.summary import ERRORS, Summary, summary_of
 from streamlsq.single_fit import SINGLE_FIT_CALLS, SingleFit
@@ -37,7 +39,7 @@ class LeastSquares(SingleFit):
     """The exact weighted least-squares fit of the rows so far, current after every row.
 
     A duration is a timedelta or a string such as ``"90s"``, with unit ns, us, ms, s, min, h,
-    d or w.
+    d, w or y.
 
     Parameters
     ----------
@@ -113,9 +115,9 @@ class LeastSquares(SingleFit):
 
     @property
     def slope(self) -> float:
-        """The coefficient of a line's single feature."""
+        """The coefficient of a line's single feature; with a `period`, the trend's."""
         plan, params = self._params()
-        plan.check_is_line()
+        plan.check_has_slope()
         return float(params[1])
 
     @property
@@ -155,6 +157,16 @@ class LeastSquares(SingleFit):
     def r2(self) -> float:
         """Weighted R², uncentred without an intercept; NaN where y is constant."""
         return self._find(R2).value
+
+    @property
+    def rho(self) -> float:
+        """The correlation of neighbouring rows' noise: learnt under ``noise="ar1"``, else 0."""
+        return self._read("rho")
+
+    @property
+    def n_jumps(self) -> int:
+        """How many rows have started a new level, under `jump`."""
+        return self._count("jumps_seen") if self._lsq_store.plan.spec.jumps else 0
 
     @property
     def rank(self) -> int:
@@ -220,10 +232,12 @@ class LeastSquares(SingleFit):
         level: float = 0.95,
         kind: Literal["prediction", "confidence"] = "prediction",
         weight: Any = None,
+        ahead: Any = None,
     ) -> tuple[Any, Any]:
         """(low, high) for a new y at x, or with ``kind="confidence"`` for its mean.
 
         A prediction needs the new row's `weight`, unless every weight so far was 1.
+        `ahead` is as for `predict`.
 
         Examples
         --------
@@ -232,7 +246,7 @@ class LeastSquares(SingleFit):
         >>> [round(edge, 2) for edge in fit.interval(4)]
         [-0.95, 11.95]
         """
-        return interval_of(self._snapshot(), x, level, kind, weight)
+        return interval_of(self._snapshot(), x, level, kind, weight, ahead)
 
     def derivative(self, x: Any) -> Any:
         """dy/dx at x, per `time_unit` for a timestamp.
@@ -259,6 +273,34 @@ class LeastSquares(SingleFit):
         5.0
         """
         return curve.crossing_of(self._snapshot(), y, after)
+
+    def time_to(
+        self, *, limit: float | None = None, floor: float | None = None, level: float = 0.95
+    ) -> TimeTo:
+        """When the fit rises to a `limit` or falls to a `floor`, from its present, with a range.
+
+        Examples
+        --------
+        >>> fit = LeastSquares()
+        >>> fit.update_many([0, 1, 2, 3], [10, 21, 29, 40])
+        >>> full = fit.time_to(limit=100)
+        >>> full.state, round(full.when, 1), round(full.earliest, 1), round(full.latest, 1)
+        ('approaching', 9.2, 7.9, 11.0)
+        """
+        return time_to_of(self._snapshot(), limit, floor, level)
+
+    def inverse(self, y: Any, *, level: float = 0.95, weight: Any = None) -> tuple[Any, Any, Any]:
+        """(x, low, high) for a reading y or an array of them, on the curve's branch where the
+        data lies. The range is every x whose prediction interval holds y.
+
+        Examples
+        --------
+        >>> fit = LeastSquares()
+        >>> fit.update_many([0, 1, 2, 3], [10, 21, 29, 40])
+        >>> [round(x, 2) for x in fit.inverse(25)]
+        [1.5, 1.02, 1.98]
+        """
+        return inverse_of(self._snapshot(), y, level, weight)
 
     def _saved(self) -> Saved:
         table = copy_whole(self._lsq_store)[1]

@@ -5,7 +5,7 @@ import datetime as dt
 import math
 import numbers
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import (
     TYPE_CHECKING,
@@ -29,6 +29,9 @@ MAX_FEATURES = 2048
 MAX_DEGREE = 10
 MAX_DIAGNOSED_TERMS = 16
 MAX_LAGS = 1000
+MAX_PERIODS = 8
+MAX_HARMONICS = 50
+MAX_CORRELATED_TERMS = 200
 _MAX_COUNT = 2**53
 _MAX_DURATION = 10**21
 
@@ -71,6 +74,17 @@ def _duration(name: str, value: object) -> str:
 _Check: TypeAlias = Callable[[str, Any], Any]
 
 
+def _periods(name: str, value: object) -> Any:
+    """One as it is, and several as a tuple."""
+    check = _or_duration(partial(checked_number, least=1e-100))
+    if is_duration(value) or not np.iterable(value):
+        return check(name, value)
+    periods = tuple(dict.fromkeys(check(name, period) for period in value))
+    if not 1 <= len(periods) <= MAX_PERIODS:
+        raise ValueError(f"{name} must list 1 to {MAX_PERIODS} periods, got {len(periods)}")
+    return periods if len(periods) > 1 else periods[0]
+
+
 def _or_duration(check: _Check) -> _Check:
     return lambda name, value: (_duration if is_duration(value) else check)(name, value)
 
@@ -82,6 +96,7 @@ class Option(NamedTuple):
     choices: tuple[str, ...] = ()  # a Literal's own, unless given
     flag: str | None = None  # unless it is the name, with dashes
     flag_meaning: str | None = None  # for a flag that turns the option off
+    repeats: bool = False  # whether its flag may be given several times
     types: tuple[Any, ...] = ()  # read from the annotation
 
     def checked(self, name: str, value: object) -> Any:
@@ -190,6 +205,39 @@ class Keywords(TypedDict, total=False):
             0, "Newey-West lags, with diagnostics.", partial(checked_count, least=0, most=MAX_LAGS)
         ),
     ]
+    noise: Annotated[
+        Literal["independent", "ar1"],
+        Option(
+            "independent",
+            "With ar1 each row's noise is rho times the last one's, plus a fresh part. Estimates "
+            "and error bars allow for the rho that the rows show.",
+        ),
+    ]
+    period: Annotated[
+        float | Duration | Sequence[float | Duration] | None,
+        Option(
+            None,
+            "Add a cycle of this length, a duration or in the units of a single x; or several.",
+            _periods,
+            repeats=True,
+        ),
+    ]
+    harmonics: Annotated[
+        int,
+        Option(
+            1,
+            f"Pairs of a sine and a cosine for each period, up to {MAX_HARMONICS}.",
+            partial(checked_count, least=1, most=MAX_HARMONICS),
+        ),
+    ]
+    jump: Annotated[
+        float | None,
+        Option(
+            None,
+            "A forecast error larger than this, in y's units, starts a new level.",
+            partial(checked_number, least=1e-300),
+        ),
+    ]
 
 
 def _completed(hint: Any, option: Option) -> Option:
@@ -251,12 +299,22 @@ class Options(_Values):
             "with halflife, forgetting, huber or ridge": (
                 self.diagnostics and (self.decays or self.huber or self.ridge)
             ),
+            "harmonics needs a period": self.harmonics > 1 and not self.period,
+            "noise='ar1' cannot be combined with ridge, huber or diagnostics, which take the "
+            "errors to be independent": (
+                self.noise == "ar1" and (self.ridge or self.huber or self.diagnostics)
+            ),
+            "jump cannot be combined with a window, whose rows would leave from levels that have "
+            "ended; use halflife": self.jump and self.window,
+            "jump cannot be combined with huber or diagnostics, which go back to rows of "
+            "earlier levels": self.jump and (self.huber or self.diagnostics),
+            "jump starts a new intercept, so it needs one": self.jump and not self.fit_intercept,
             "hac_lags needs diagnostics=True": self.hac_lags and not self.diagnostics,
             "ridge cannot be combined with degree > 1: the penalty would depend on where x is 0": (
                 self.ridge and self.degree > 1
             ),
             "degree=0 with fit_intercept=False leaves nothing to fit": (
-                self.degree == 0 and not self.fit_intercept
+                self.degree == 0 and not (self.fit_intercept or self.period)
             ),
             f"min_samples={self.min_samples} can never be met by window={self.window}": (
                 isinstance(self.window, int) and (self.min_samples or 0) > self.window
@@ -276,8 +334,17 @@ class Options(_Values):
         return self.decays and (self.min_samples or 0) > 1
 
     @property
+    def periods(self) -> tuple[float | str, ...]:
+        return self.period if isinstance(self.period, tuple) else (self.period,) * bool(self.period)
+
+    @property
+    def expands_x(self) -> bool:
+        """Whether the terms are functions of a single x, and not the features themselves."""
+        return bool(self.degree != 1 or self.period)
+
+    @property
     def needs_timestamps(self) -> bool:
-        return bool(self.time_unit != "s")
+        return self.time_unit != "s" or str in map(type, self.periods)
 
     @property
     def timed(self) -> bool:

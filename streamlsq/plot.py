@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from streamlsq import LeastSquares, Track
 from streamlsq.extras import require
 from streamlsq.inputs.many_rows import read_column
+from streamlsq.inputs.single_row import is_sequence
 
 _BUCKETS = 2000  # more than a figure has pixel columns
 _CURVE_POINTS = 200
+_WEIGHT_STRETCHES = 40
 _BAND = 1.96
 _OUTLIER = 3.0
 _POINTS, _LINE, _ALARM = "#64748b", "#2563eb", "#dc2626"
@@ -59,6 +61,34 @@ def _finish(ax: Any, x: NDArray[Any]) -> Any:
     return ax
 
 
+def typical_weight(model: LeastSquares, x: Any, y: NDArray[Any]) -> float:
+    """The weight whose noise is that of the newest points about the curve; 1 if all weights are."""
+    if not model._snapshot().value("weighted"):
+        return 1.0
+    residuals = y - model.predict(x)
+    squares = residuals[np.isfinite(residuals)][-max(round(model.n_effective), 1) :] ** 2
+    return float(model.sigma**2 / squares.mean()) if squares.any() and model.sigma else 1.0
+
+
+def _band_weights(weight: Any, x: NDArray[Any], steps: NDArray[Any]) -> Any:
+    """Along the range of x: the weight whose variance is the mean of the nearby points'."""
+    if not is_sequence(weight):
+        return weight
+    weights = read_column(weight, "weight", len(x)).filled().ravel()
+    used = np.flatnonzero(np.isfinite(x) & (weights > 0) & np.isfinite(weights))
+    if not len(used):
+        return np.nan
+    known = x[np.isfinite(x)]
+    rows = used[np.argsort(x[used])]
+    width = known.max() - known.min()
+    places = (x[rows] - known.min()) / width if width else np.zeros(len(rows))
+    parts = np.array_split(np.arange(len(rows)), min(_WEIGHT_STRETCHES, len(rows)))
+    centres, variances = zip(
+        *((places[p].mean(), np.mean(1 / weights[rows[p]])) for p in parts), strict=True
+    )
+    return 1 / np.interp(steps, centres, variances)
+
+
 def fit(
     model: LeastSquares,
     x: Any,
@@ -67,10 +97,13 @@ def fit(
     ax: Any = None,
     level: float = 0.95,
     kind: Any = "prediction",
-    weight: float | None = None,
+    weight: Any = None,
 ) -> Any:
-    """The data, with the fitted curve and its band; `level`, `kind` and `weight` are as for
-    `interval`. With several features it draws y against the fitted values.
+    """The data, with the fitted curve and its band; `level` and `kind` are as for `interval`.
+    With several features it draws y against the fitted values.
+
+    `weight` is one for the band, or one for each point. For a weighted fit it is by default
+    the one that suits the scatter of the points.
 
     Examples
     --------
@@ -79,8 +112,8 @@ def fit(
     >>> fit(model, x, y).get_xlabel()
     'x'
     """
-    ax, y, options = _axes(ax), _array(y, "y"), model.options
-    if options.get("degree", 1) == 1 and len(model.coef) > 1:
+    ax, y, plan = _axes(ax), _array(y, "y"), model._lsq_store.plan
+    if len(plan.schema.kinds) > 1:
         fitted = model.predict(x)
         _scatter(ax, fitted, y)
         centre = float(np.nanmean(fitted)) if np.isfinite(fitted).any() else 0.0
@@ -93,13 +126,15 @@ def fit(
         start, stop = known.min(), known.max()
         if x.dtype.kind == "M" and stop - start > np.timedelta64(1, "ms"):
             start, stop = start.astype("datetime64[us]"), stop.astype("datetime64[us]")
-        grid = start + (stop - start) * np.linspace(0, 1, _CURVE_POINTS)
+        steps = np.linspace(0, 1, 10 * _CURVE_POINTS if plan.spec.cyclic else _CURVE_POINTS)
+        grid = start + (stop - start) * steps
         ax.plot(grid, model.predict(grid), color=_LINE, lw=2, label="fit")
-        low, high = model.interval(grid, level=level, kind=kind, weight=weight)
+        weights = typical_weight(model, x, y) if weight is None else _band_weights(weight, x, steps)
+        low, high = model.interval(grid, level=level, kind=kind, weight=weights)
         label = f"{100 * level:g}% {kind} band"
         ax.fill_between(grid, low, high, color=_LINE, alpha=0.15, lw=0, label=label)
     if len(model.coef):
-        ax.set_xlabel(_literal(model.names[-len(model.coef)]))
+        ax.set_xlabel(_literal(plan.schema.feature_names()[0]))
     return _finish(ax, x)
 
 

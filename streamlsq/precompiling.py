@@ -27,6 +27,7 @@ from streamlsq.kernels.calls.one_row import feed_one, predict_method, predict_on
 from streamlsq.kernels.calls.plain_batch import feed_plain_batch
 from streamlsq.kernels.carrying import carry_rows
 from streamlsq.kernels.line.advance import advance_line
+from streamlsq.kernels.searching import invert_readings, reach_limit
 from streamlsq.kernels.stages.abilities import Can
 from streamlsq.kernels.whole_states import add_states, advance_clocks, take_back
 from streamlsq.options import MAX_FEATURES, Keywords, Options, checked_count
@@ -42,6 +43,8 @@ def _drivers_for(plan: Plan) -> Iterator[tuple[Driver, Spec]]:
     )
     yield from ((kernel, Spec()) for kernel in (*for_any_spec, number_keys))
     yield from ((kernel, inferring) for kernel in (feed_rows, read_one, read_fits, forecast_rows))
+    if len(plan.schema.kinds) == 1:
+        yield from ((kernel, inferring) for kernel in (reach_limit, invert_readings))
     wanted = {
         feed_one: True,
         feed_rows: True,
@@ -49,8 +52,8 @@ def _drivers_for(plan: Plan) -> Iterator[tuple[Driver, Spec]]:
         predict_one: HAS_GIL,
         predict_rows: True,
         advance_line: plan.runs_as_line,
-        summarise_blocks: Can.RUN_IN_LANES in can,
-        add_summaries: Can.RUN_IN_LANES in can,
+        summarise_blocks: Can.SUMMARISE in can,
+        add_summaries: Can.SUMMARISE in can,
         summarise_keys: Can.SUM_BY_KEY in can,
         add_states: Can.MERGE in can,
         carry_rows: spec.windowed,

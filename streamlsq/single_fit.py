@@ -15,7 +15,7 @@ from streamlsq.in_numba import NumbaArgument
 from streamlsq.jit.methods import with_compiled_calls
 from streamlsq.kernels.calls.getters import GETTERS, get_reading, interval_method
 from streamlsq.kernels.calls.one_row import predict_method, predict_one, update_method
-from streamlsq.results.intervals import query
+from streamlsq.results.intervals import predictions, query
 from streamlsq.results.track import DEFAULT_FIELDS, Track
 from streamlsq.storage.envelope import Saveable
 from streamlsq.threads import HAS_GIL
@@ -54,7 +54,7 @@ class SingleFit(NumbaArgument, Saveable):
         Returns
         -------
         float
-            The forecast error: ``y - predict(x)`` just before the row is learnt.
+            The forecast error: ``y - predict(x, ahead=1)`` just before the row is learnt.
 
         Examples
         --------
@@ -103,10 +103,12 @@ class SingleFit(NumbaArgument, Saveable):
         track: Track = feed_arrays(self, None, X, y, weights, times, fields)
         return track
 
-    def predict(self, x: Any) -> Any:
+    def predict(self, x: Any, *, ahead: Any = None) -> Any:
         """The fitted value: a float for one row, an array for many.
 
-        A 1-D x is many rows where the fit has one feature, and one row otherwise.
+        A 1-D x is many rows where the fit has one feature, and one row otherwise. Under
+        ``noise="ar1"``, `ahead` says how many rows from now each comes, and what is then left of
+        the latest residual is added.
 
         Examples
         --------
@@ -117,7 +119,7 @@ class SingleFit(NumbaArgument, Saveable):
         (21.0, array([21., 41.]))
         """
         table, batch, is_one = query(self._snapshot(), x)
-        values = Reading(table).predict(batch)
+        values = predictions(table, batch, ahead)
         if not is_one:
             return values
         if HAS_GIL:

@@ -88,14 +88,25 @@ def decay_factors(times, options):
     return factors
 
 
+def terms_of(X, options):
+    """Powers, and then a sine and a cosine for each harmonic of each period, which is a number."""
+    if options.get("degree", 1) == 1 and "period" not in options:
+        return X
+    columns = [X**power for power in range(1, options.get("degree", 1) + 1)]
+    for period in np.atleast_1d(options.get("period", [])):
+        for harmonic in range(1, options.get("harmonics", 1) + 1):
+            angle = 2 * np.pi * harmonic * X / period
+            columns += [np.sin(angle), np.cos(angle)]
+    return np.hstack([X[:, :0], *columns])
+
+
 def batch_fit(X, y, weights, times, options):
     """Every estimate by dense linear algebra, for well-conditioned rows."""
     X = X.reshape(len(y), -1)
     d = decay_factors(times, options)
     used = np.isfinite(X).all(axis=1) & np.isfinite(y) & (weights > 0) & (d > 0)
     X, y, w, d = X[used], y[used], weights[used], d[used]
-    if options.get("degree", 1) != 1:
-        X = X ** np.arange(1, options["degree"] + 1)
+    X = terms_of(X, options)
     intercept = options.get("fit_intercept", True)
     Z = np.column_stack([np.ones(len(y)), X]) if intercept else X
     A, B = (Z.T * d * w) @ Z, (Z.T * d * d * w) @ Z
@@ -176,3 +187,40 @@ def correlated(rng, rho, *shape):
     fresh = rng.normal(size=shape)
     fresh[..., 1:] *= math.sqrt(1 - rho**2)
     return signal.lfilter([1], [1, -rho], fresh)
+
+
+class CorrelatedFit:
+    """Prais-Winsten regression at each of many ρ, by whitening the rows one by one.
+
+    `share` is each ρ's restricted likelihood, times the prior.
+    """
+
+    def __init__(self, design, y, weights):
+        rows, terms = design.shape
+        edges = np.linspace(-7, math.log2(40 * rows), 2001)
+        self.rhos = np.tanh((edges[1:] + edges[:-1]) * math.log(2) / 4)
+        self.last = design[-1], y[-1], weights[-1]
+        scaled, found = np.column_stack([design, y]) * np.sqrt(weights)[:, None], []
+        for rho in self.rhos:
+            fresh = np.vstack([math.sqrt(1 - rho**2) * scaled[0], scaled[1:] - rho * scaled[:-1]])
+            r = np.linalg.qr(fresh, mode="r")
+            inverse, variance = np.linalg.inv(r[:-1, :-1]), r[-1, -1] ** 2 / (rows - terms)
+            log = 1.15 * math.log(1 - rho**2) - np.log(np.abs(np.diag(r)[:-1])).sum()
+            log -= (rows - terms) / 2 * math.log(variance)
+            found.append((log, inverse @ r[:-1, -1], variance * inverse @ inverse.T, variance))
+        logs, self.each, self.covariances, self.variances = map(np.array, zip(*found, strict=True))
+        self.share = np.exp(logs - logs.max()) / np.exp(logs - logs.max()).sum()
+        self.rho, self.params = self.share @ self.rhos, self.share @ self.each
+        spreads = np.diagonal(self.covariances, axis1=1, axis2=2) + (self.each - self.params) ** 2
+        self.stderr = np.sqrt(self.share @ spreads)
+
+    def forecast(self, row, weight, ahead):
+        """The mean and the standard deviation of a row so many after the last."""
+        (last_row, last_y, last_weight), kept = self.last, self.rhos**ahead
+        carry = kept * math.sqrt(last_weight / weight)
+        along = row - carry[:, None] * last_row
+        means = (along * self.each).sum(axis=1) + carry * last_y
+        variances = np.einsum("ki,kij,kj->k", along, self.covariances, along)
+        variances += self.variances * (1 - kept**2) / (1 - self.rhos**2) / weight
+        mean = self.share @ means
+        return mean, math.sqrt(self.share @ (variances + (means - mean) ** 2))

@@ -14,6 +14,10 @@ MAKERS = {
     "filter": lambda: RLS(1, forgetting=0.98),
     "alarm": lambda: Cusum(threshold=3),
 }
+SINCE_FORMAT_2 = {
+    "correlated": lambda: LeastSquares(noise="ar1", window="40s", halflife="25s"),
+    "disk": lambda: LeastSquares(noise="ar1", period=3.0, jump=4, halflife="25s", min_samples=9),
+}
 SAVED_ROWS = 200
 
 

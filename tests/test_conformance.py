@@ -33,6 +33,9 @@ CASES = [
     (1, {"degree": 3, "fit_intercept": False}),
     (1, {"degree": 3, "window": 200, "halflife": 90}),
     (1, {"degree": 0}),
+    (1, {"degree": 2, "period": (3.0, 1.1), "harmonics": 2}),
+    (1, {"degree": 0, "period": 2.5, "harmonics": 3, "fit_intercept": False}),
+    (1, {"period": 2.5, "harmonics": 2, "window": 200, "halflife": 90}),
     (4, {"diagnostics": True, "hac_lags": 3}),
 ]
 FIELDS = (
@@ -47,6 +50,9 @@ FIELDS = (
     "low",
     "high",
     "zscore",
+    "residual",
+    "tvalues",
+    "n_effective",
 )
 ROWS = 6000
 
@@ -96,9 +102,11 @@ def test_track_reports_what_the_fit_read_at_each_row(case):
         read["low"], read["high"] = fit.interval(x, weight=weight or np.nan)
         read["error"] = rows.update(fit, row)
         read |= {
-            name: getattr(fit, name) for name in ("params", "stderr", "sigma", "r2", "n", "zscore")
+            name: getattr(fit, name)
+            for name in ("params", "stderr", "sigma", "r2", "n", "zscore", "n_effective")
         }
         read["fitted"] = fit.predict(x)
+        read["residual"], read["tvalues"] = rows.y[row] - read["fitted"], fit.params / fit.stderr
         for name, value in read.items():
             assert_allclose(
                 history[name][row], value, rtol=1e-8, atol=1e-10, err_msg=f"{name} {row}"

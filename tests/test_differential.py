@@ -51,6 +51,7 @@ GROWING = [
     (3, {"ridge": 2.0, "fit_intercept": False}),
     (3, {"halflife": "25s", "late": "skip"}),
     (1, {"degree": 3}),
+    (1, {"degree": 2, "period": (3.0, 1.1), "harmonics": 2}),
     (1, {"halflife": "25s", "min_samples": 30}),
 ]
 WINDOWED = [
@@ -278,6 +279,23 @@ def compare(spy, record_property):
 def test_a_single_fit(features, options, call, compare):
     name = "ByWindow" if "window" in options else "ByLanes" if CALLS[call] else "ByBlocks"
     compare(LeastSquares, features, options, CALLS[call], name)
+
+
+CORRELATED = [
+    (1, {}),
+    (3, {"fit_intercept": False}),
+    (1, {"halflife": "25s", **GUARDED}),
+    (1, {"degree": 2, "period": 3.0, "harmonics": 2, "halflife": 90}),
+    (1, {"window": "30s", **GUARDED}),
+]
+
+
+@pytest.mark.parametrize(("features", "options"), CORRELATED, ids=str)
+def test_correlated_noise(features, options, compare):
+    name, options = "ByWindow" if "window" in options else "ByBlocks", options | {"noise": "ar1"}
+    compare(LeastSquares, features, options, (), name)
+    if name == "ByBlocks":
+        compare(LeastSquares, features, options, (), "in place", settings=IN_PLACE)
 
 
 LINES = [options for features, options in GROWING + WINDOWED if features == 1]

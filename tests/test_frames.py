@@ -90,3 +90,10 @@ def test_a_stream_of_dicts():
     assert fit.params == pytest.approx([1, 2, 3])
     with pytest.raises(ValueError, match=r"lacks the features \['b'\]"):
         fit.update({"a": 1.0}, 1.0)
+
+
+def test_polars_gets_null_for_no_estimate_and_either_library_a_prefix():
+    track = LeastSquares(window=5).track(np.arange(9), np.arange(9))
+    assert track.to_polars().filter(pl.col("x") > 1.5).is_empty()
+    assert track.to_polars(prefix="b_")["b_x"].null_count() == 4
+    assert list(track.to_pandas(prefix="b_")) == ["b_intercept", "b_x", "b_forecast"]

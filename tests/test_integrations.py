@@ -140,3 +140,18 @@ def test_hidden_nulls_are_neither_fitted_by_the_regressor_nor_drawn(y, ax):
     model = LeastSquares()
     model.update_many([0, 1, 2], y)
     assert_allclose(plot.fit(model, [0, 1, 2], y, ax=ax).lines[0].get_ydata(), [1, 3, np.nan])
+
+
+@pytest.mark.parametrize("is_given", [True, False])
+def test_a_plots_band_follows_the_weights(is_given, rng):
+    x = rng.uniform(0, 1, 4000)
+    noise = 20 + 40 * x
+    y, fit = 100 * x + noise * rng.normal(size=4000), LeastSquares()
+    fit.update_many(x, y, weights=noise**-2)
+    (band,) = plot.fit(fit, x, y, weight=noise**-2 if is_given else None).collections
+    inside = band.get_paths()[0].contains_points(np.column_stack([x, y]))
+    assert inside.mean() == pytest.approx(0.95, abs=0.015)
+
+
+def test_the_regressor_predicts_with_a_constant_feature():
+    assert StreamingRegressor().fit([[1], [1]], [2, 4]).predict([[5]]) == pytest.approx([3])

@@ -62,9 +62,30 @@ def test_options_are_frozen_values():
         options.window = 3
 
 
-def test_a_header_spells_the_options_as_format_1_did():
+def test_a_header_spells_the_options_as_format_2_did():
     def spelt(data):
         return re.search(rb'"options":\{.*?\}', data)[0]
 
-    saved = (Path(__file__).parent / "saved/format1_cubic.lsq").read_bytes()
+    saved = (Path(__file__).parent / "saved/format2_cubic.lsq").read_bytes()
     assert spelt(LeastSquares(degree=3, window=200, halflife=90).to_bytes()) == spelt(saved)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"noise": "ar1", "huber": 1.0}, "take the errors to be independent"),
+        ({"noise": "ar1", "ridge": 1.0}, "take the errors to be independent"),
+        ({"jump": 5, "window": 9}, "use halflife"),
+        ({"jump": 5, "diagnostics": True}, "earlier levels"),
+        ({"jump": 5, "fit_intercept": False}, "needs one"),
+        ({"jump": 0}, "jump must be from"),
+        ({"harmonics": 2}, "needs a period"),
+        ({"period": []}, "1 to 8 periods"),
+        ({"period": -1}, "period must be from"),
+        ({"period": "1mo"}, "calendar offset"),
+    ],
+    ids=str,
+)
+def test_options_for_sensors_that_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        LeastSquares(**options)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from saved_states import MAKERS, SAVED_ROWS, feed
+from saved_states import MAKERS, SAVED_ROWS, SINCE_FORMAT_2, feed
 from scipy import stats
 
 import streamlsq
@@ -33,6 +33,15 @@ def test_a_file_of_format_1_goes_on(name):
     loaded, fresh = streamlsq.load(SAVED / f"format1_{name}.lsq"), MAKERS[name]()
     feed(fresh, 0, SAVED_ROWS)
     assert type(loaded) is type(fresh)
+    assert_allclose(*(feed(state, SAVED_ROWS, SAVED_ROWS + 9) for state in (loaded, fresh)), 1e-9)
+
+
+@pytest.mark.parametrize("name", MAKERS | SINCE_FORMAT_2)
+def test_a_file_of_format_2_opens_whole_and_goes_on(name):
+    data, fresh = (SAVED / f"format2_{name}.lsq").read_bytes(), (MAKERS | SINCE_FORMAT_2)[name]()
+    loaded = streamlsq.from_bytes(data)
+    assert loaded.to_bytes() == data
+    feed(fresh, 0, SAVED_ROWS)
     assert_allclose(*(feed(state, SAVED_ROWS, SAVED_ROWS + 9) for state in (loaded, fresh)), 1e-9)
 
 
@@ -76,10 +85,10 @@ def test_foreign_and_newer_files_are_named_as_such(tmp_path):
         streamlsq.from_bytes(data[:12] + struct.pack("<I", 3) + data[16:])
 
 
-@pytest.mark.parametrize("name", MAKERS)
+@pytest.mark.parametrize("name", MAKERS | SINCE_FORMAT_2)
 def test_wrong_values_under_a_right_checksum_never_crash_a_kernel(name):
     def opened():
-        return streamlsq.load(SAVED / f"format1_{name}.lsq")._saved()
+        return streamlsq.load(SAVED / f"format2_{name}.lsq")._saved()
 
     for array in opened().arrays:
         for value in (-1, 1e15, np.nan):

@@ -62,7 +62,11 @@ def _model_flag(name: str, option: Option) -> Callable[[Any], Any]:
         kind, metavar = (str, "DURATION") if kind is str else (_rows_or_duration, "ROWS|DURATION")
     if option.default is not None:
         meaning += f"  [default: {option.default}]"
-    return click.option(flag, name, type=kind, metavar=metavar, help=meaning)
+    if option.repeats:
+        metavar, meaning = "LENGTH", f"{meaning} Repeatable."
+    return click.option(
+        flag, name, multiple=option.repeats, type=kind, metavar=metavar, help=meaning
+    )
 
 
 option = click.option
@@ -119,7 +123,7 @@ printing = _options(
 
 
 def model_options(flags: dict[str, Any]) -> dict[str, Any]:
-    return {name: flags[name] for name in OPTIONS if flags[name] is not None}
+    return {name: flags[name] for name in OPTIONS if flags[name] not in (None, ())}
 
 
 def request_of(flags: dict[str, Any]) -> Request:

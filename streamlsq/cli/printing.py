@@ -30,7 +30,7 @@ def print_fit(fit: Any, *, as_json: bool, errors: str) -> None:
         )
     else:
         table = fit.table()
-        clocks = {"time", "clock"} - set(fit.names)
+        clocks = {"time", "last_time", "clock"} - set(fit.names)
         cells = [
             map(figure if column.dtype.kind == "f" and name not in clocks else str, column)
             for name, column in table.items()
@@ -51,7 +51,8 @@ class Sample:
     def add(self, rows: Rows) -> None:
         numbers = np.arange(-self._seen % self._every, len(rows.y), self._every)
         keys = np.zeros(len(numbers)) if rows.keys is None else rows.keys.take(numbers)
-        new = [keys, *(column.take(numbers) for column in (rows.y, *rows.X.values()))]
+        weights = np.ones(len(numbers)) if rows.weights is None else rows.weights.take(numbers)
+        new = [keys, weights, *(column.take(numbers) for column in (rows.y, *rows.X.values()))]
         new = [numbers + self._seen, *map(np.asarray, new)]
         self._seen, self._names = self._seen + len(rows.y), list(rows.X)
         if not any(column.dtype.kind == "f" and np.isnan(column).all() for column in new[2:]):
@@ -69,7 +70,7 @@ class Sample:
 
         if not self._columns:
             raise ValueError("there are no rows to plot")
-        _, keys, y, *features = self._columns
+        _, keys, weights, y, *features = self._columns
         grouped = isinstance(fit, GroupedLeastSquares)
         fits = {key: fit[key] for key in list(fit)[:_PLOTTED_KEYS]} if grouped else {0: fit}
         across = int(np.ceil(np.sqrt(len(fits))))
@@ -78,7 +79,7 @@ class Sample:
         for place, (key, model) in enumerate(fits.items(), 1):
             ax, own = canvas.add_subplot(down, across, place), keys == key
             X = {name: column[own] for name, column in zip(self._names, features, strict=True)}
-            plot.fit(model, X, y[own], ax=ax, weight=1.0)
+            plot.fit(model, X, y[own], ax=ax, weight=weights[own])
             ax.set_ylabel(printable(y_name), parse_math=False)
             ax.set_title(printable(str(key)) * grouped, loc="right", parse_math=False)
         canvas.savefig(path, dpi=130)

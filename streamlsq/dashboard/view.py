@@ -7,6 +7,7 @@ import numpy as np
 
 from streamlsq import LeastSquares
 from streamlsq.dashboard.history import Past
+from streamlsq.plot import typical_weight
 
 OUTLIER = 3.5
 _BAND = 1.96
@@ -23,11 +24,11 @@ class Scene(NamedTuple):
 
 
 def scene_of(fit: LeastSquares, past: Past | None) -> Scene:
-    terms = len(fit.coef)
-    if terms > 1 and "degree" not in fit.options:
+    features = fit._lsq_store.plan.schema.feature_names()
+    if len(features) > 1:
         return Scene(fit.names, None, False)
     is_time = past is not None and past.features[0].dtype.kind == "M"
-    return Scene(fit.names, fit.names[-terms] if terms else "x", is_time)
+    return Scene(fit.names, features[0] if len(fit.coef) else "x", is_time)
 
 
 def _drawn(x: Any) -> Any:
@@ -49,10 +50,15 @@ def points_and_curve(fit: LeastSquares, scene: Scene, past: Past) -> tuple[dict[
         if scene.is_time:
             start, stop = start.astype("datetime64[us]"), stop.astype("datetime64[us]")
         grid = start + (stop - start) * np.linspace(0, 1.1, _CURVE_POINTS)
+        weight = typical_weight(fit, x if scene.x_name else _columns(fit, past), past.y)
         if scene.x_name:
-            y, (low, high) = fit.predict(grid), fit.interval(grid, weight=1.0)
+            y, (low, high) = (
+                fit.predict(grid),
+                fit.interval(grid, weight=weight),
+            )
         else:
-            y, low, high = grid, grid - _BAND * fit.sigma, grid + _BAND * fit.sigma
+            margin = _BAND * fit.sigma / math.sqrt(weight)
+            y, low, high = grid, grid - margin, grid + margin
         curve = {"x": _drawn(grid), "y": y, "low": low, "high": high}
     return {"x": _drawn(x), "y": past.y}, {"x": _drawn(x[far]), "y": past.y[far]}, curve
 

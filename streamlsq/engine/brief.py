@@ -34,7 +34,7 @@ _MOST_SHORTCUTS = 32  # for a plan
 
 def _sums_blocks(plan: Plan, job: Job) -> bool:
     is_plain = not (len(job.slots) or job.outputs or plan.spec.windowed or plan.runs_as_line)
-    return is_plain and Can.RUN_IN_LANES in plan.abilities
+    return is_plain and Can.SUMMARISE in plan.abilities
 
 
 def is_brief(plan: Plan, job: Job) -> bool:

@@ -49,7 +49,9 @@ def output_widths(plan: Plan, fields: Iterable[str]) -> dict[str, tuple[int, ...
     """The outputs that these fields need, and the shape of each one's rows."""
     widths = {name: plan.widths[OUTPUTS[name].per] for field in fields for name in FIELDS[field]}
     if "slope" in widths:
-        plan.check_is_line()
+        plan.check_has_slope()
+    if "derivative" in widths:
+        plan.check_has_one_feature("derivative")
     return widths
 
 
@@ -74,6 +76,8 @@ class Job:
         needs_inference = not _INFERRED.isdisjoint(outputs)
         self.spec = plan.inference_spec if needs_inference else plan.spec
         self.cost = plan.row_cost * (plan.m if needs_inference else 1)
+        if plan.spec.ar1 and outputs:
+            self.cost *= 2 + plan.m
         self._at = at = JOB.places(plan.shape)
         self._arrays: list[NDArray[Any]] = [*outputs.values()]
         unit = UNITS[plan.options.time_unit]

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,15 +45,18 @@ class Plan:
 
     def __init__(self, options: Options, schema: Schema, is_filter: bool) -> None:
         self.options, self.schema, self.is_filter = options, schema, is_filter
-        self.m = (len(schema.kinds) if options.degree == 1 else options.degree) + 1
+        self.m = schema.terms(options) + 1
         self.spec = Spec(
             width=self.m if self.m <= WIDEST_CONSTANT else 0,
-            polynomial=options.degree != 1,
+            polynomial=options.expands_x,
             decays=options.decays,
             windowed=options.window is not None,
             huber=options.huber is not None,
             # A window has its rows, so it works its diagnostics out when they are read.
             diagnostics=options.diagnostics and options.window is None,
+            cyclic=options.period is not None,
+            ar1=options.noise == "ar1",
+            jumps=options.jump is not None,
             gapped=options.timed and not (options.decays or options.window),
         )
         self.inference_spec = self.spec._replace(inference=True)
@@ -65,11 +69,11 @@ class Plan:
         self.span = _span(options.window)
         must_fill = options.min_samples is None and isinstance(options.window, int)
         self.min_position = self.span if must_fill else 0
-        self.is_line = self.m == 2 and options.degree == 1
+        self.has_slope = len(schema.kinds) == options.degree == 1
         self.is_adjusted = options.ridge > 0 or not options.fit_intercept
         self.abilities = abilities_of(options)
         self.runs_as_line = (
-            self.is_line
+            self.has_slope
             and Can.RUN_AS_LINE in self.abilities
             and not (self.spec.windowed and self.spec.decays)
         )
@@ -100,8 +104,8 @@ class Plan:
             latest = self._successor = plan_for(self.options, schema, self.is_filter)
         return latest
 
-    def check_is_line(self) -> None:
-        if not self.is_line:
+    def check_has_slope(self) -> None:
+        if not self.has_slope:
             raise ValueError(f"slope needs one feature and degree 1; use coef for {self.names}")
 
     def link(self, name: str, kernel: Driver, spec: Spec | None = None) -> None:
@@ -112,6 +116,22 @@ class Plan:
 
     def is_linked(self, name: str) -> bool:
         return name in self._linked
+
+    def check_has_one_feature(self, reading: str) -> None:
+        if (count := len(self.schema.kinds)) != 1:
+            raise ValueError(f"{reading} needs one feature, but the fit has {count}")
+
+    @property
+    def frequencies(self) -> Floats:
+        """Of each sine in its own place, with the low part in its cosine's."""
+        options, by_term = self.options, [0.0] * self.options.degree
+        for period in options.periods:
+            length = Fraction(_span(period)) / (
+                UNITS[options.time_unit] if isinstance(period, str) else 1
+            )
+            for harmonic in range(1, options.harmonics + 1):
+                by_term += exact_ratio(*(harmonic / length).as_integer_ratio())
+        return np.array([*by_term, 0.0])
 
     def _least_rows(self) -> int:
         options = self.options
@@ -164,6 +184,10 @@ class Plan:
             "threshold": options.huber or 0.0,
             "warm_up": self.warm_up,
             "lags": options.hac_lags,
+            "jump": options.jump or 0.0,
+            "time_column": kinds.index("timestamp") if "timestamp" in kinds else -(len(kinds) > 1),
+            "harmonics": options.harmonics,
+            **({"frequencies": self.frequencies} if self.spec.cyclic else {}),
             "rounding": (rounding + [1.0] * self.m)[: self.m],
             "knows_kinds": None not in kinds,
             "knows_clock": self.schema.clock is not None,
@@ -171,7 +195,7 @@ class Plan:
             "timestamps": kinds.count("timestamp"),
             "is_timestamp": [kind == "timestamp" for kind in kinds],
             "per_unit": exact_ratio(1, UNITS[options.time_unit]),
-            "is_line": self.is_line,
+            "has_slope": self.has_slope,
             "spare_work": id(self.spare_work),
             "single_row.before": 1,
             **{name: id(known) for name, known in KNOWN_OBJECTS.items()},
@@ -210,6 +234,8 @@ class Plan:
         cost *= 1 + 2 * self.spec.windowed + self.spec.huber
         if self.options.ridge:
             cost *= self.m
+        if self.spec.ar1 or self.spec.jumps:
+            cost *= 2 + self.m * (self.spec.ar1 and self.spec.jumps)
         if self.spec.diagnostics:
             cost += (self.m + 1) ** 4 + self.options.hac_lags * (self.m + 1) ** 2
         return cost

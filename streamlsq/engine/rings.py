@@ -201,7 +201,8 @@ class Rings:
     def _join_rings(self, slots: Slots, other: "Rings") -> None:
         at, owners = self.plan.row, np.arange(len(slots))
         (first, first_held), (second, second_held) = self.held_rows(slots), other.held_rows(owners)
-        second[:, at["position"]] += np.repeat(self.field("position")[slots], second_held)
+        for name in {"position", "before.position"} & at.keys():
+            second[:, at[name]] += np.repeat(self.field("position")[slots], second_held)
         owned = np.concatenate((np.repeat(owners, first_held), np.repeat(owners, second_held)))
         rows = self._oldest_first(np.concatenate((first, second)), owned)
         self.house(slots, rows, first_held + second_held)

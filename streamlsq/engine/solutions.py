@@ -15,8 +15,12 @@ from streamlsq.kernels.batch.predict import predict_rows
 from streamlsq.kernels.batch.readings import READING, forecast_rows, read_fits
 from streamlsq.kernels.batch.tiles import WIDE
 from streamlsq.kernels.calls.getters import STDERR, ZSCORE, read_one
-from streamlsq.threads import shares
+from streamlsq.kernels.searching import reach_limit
+from streamlsq.threads import run_all, shares
 from streamlsq.times import UNITS, shown_time
+
+_SEARCH_COST = 2000  # nanoseconds
+_SEARCHED_AT_ONCE = 4096
 
 
 class Reading:
@@ -27,7 +31,7 @@ class Reading:
         plan = table.plan
         self._at = READING.places(plan.shape)
         self.values = np.empty((len(table.states), self._at["pending"] + 1))
-        self.roots = np.empty((plan.m, plan.m)) if roots else NOTHING
+        self.roots = np.empty((plan.m, len(table.work[plan.work["root"]]))) if roots else NOTHING
         self.first = int(not plan.options.fit_intercept)  # of the parameters that users see
         if len(table.states):
             kernel = read_fits[plan.inference_spec]
@@ -39,7 +43,7 @@ class Reading:
     def value(self, name: str) -> Any:
         return self.values[0, self._at[name]]
 
-    def predict(self, batch: Batch, slots: Slots = NO_SLOTS) -> Floats:
+    def predict(self, batch: Batch, slots: Slots = NO_SLOTS, output: str = "forecast") -> Floats:
         plan, out = self.plan, np.empty(batch.rows)
         kernel, readings = predict_rows[plan.spec], self.values.ravel()
 
@@ -49,18 +53,18 @@ class Reading:
             first, stop = rows.start * STRIP, min(rows.stop * STRIP, job.rows)
             kernel(buffers, job.values, readings, job.slots, first, stop, scratch)
 
-        for job in jobs_of(plan, batch, {"forecast": out}, slots):
+        for job in jobs_of(plan, batch, {output: out}, slots):
             cost = job.rows * plan.m
             parts = shares(-(-job.rows // STRIP), cost)
             job.run_all([partial(run, job, rows) for rows in parts], cost)
         return out
 
 
-def expectations(table: Table, batch: Batch) -> dict[str, Floats]:
-    """Slot 0's forecast of each row, and its error's deviation and dof."""
+def expectations(table: Table, batch: Batch, slots: Slots = NO_SLOTS) -> dict[str, Floats]:
+    """Each row's forecast, with its error's deviation and dof. The batch's times are rows ahead."""
     outputs = outputs_for(table.plan, ("low",), batch.rows)
-    for job in jobs_of(table.plan, batch, outputs):
-        forecast_rows[job.spec](table.buffers, job.values)
+    for job in jobs_of(table.plan, batch, outputs, slots):
+        forecast_rows[job.spec](table.buffers, job.values, job.slots)
     return outputs
 
 
@@ -116,3 +120,20 @@ def published_params(table: Table) -> tuple[Plan, Floats] | None:
     at = table.plan.work
     heading = np.frombuffer(bytearray(table.work.data[: at["params"].stop]))  # in one step
     return (table.plan, heading[at["params"]]) if heading[at["solved"]] == 1 else None
+
+
+def search_limit(
+    table: Table, starts: Floats, quantiles: Floats, goal: tuple[float, float, bool]
+) -> Floats:
+    """A row for each slot, as `reach_limit` gives it."""
+    plan, found, aim = table.plan, np.empty((len(starts), 4)), np.array(goal, np.float64)
+    kernel, cost = reach_limit[plan.inference_spec], len(starts) * _SEARCH_COST
+
+    def run(slots: range) -> None:
+        for first in slots[::_SEARCHED_AT_ONCE]:
+            own = slice(first, min(first + _SEARCHED_AT_ONCE, slots.stop))
+            buffers = Table(plan, table.states[own]).buffers
+            kernel(buffers, starts[own], quantiles[own], aim, found[own].ravel())
+
+    run_all([partial(run, slots) for slots in shares(len(starts), cost)], cost)
+    return found

@@ -1,10 +1,11 @@
 """What a fit has learnt about its columns, and whether new input agrees with that."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from streamlsq.inputs.cells import Kind
-from streamlsq.options import MAX_DIAGNOSED_TERMS, MAX_FEATURES, Options
+from streamlsq.options import MAX_CORRELATED_TERMS, MAX_DIAGNOSED_TERMS, MAX_FEATURES, Options
 from streamlsq.refusals import Cause, RefusedType, RefusedValue
 
 
@@ -17,22 +18,35 @@ class Schema(NamedTuple):
         count = len(self.kinds)
         return self.names or (("x",) if count == 1 else tuple(f"x{j + 1}" for j in range(count)))
 
+    def terms(self, options: Options) -> int:
+        if not options.expands_x:
+            return len(self.kinds)
+        return int(options.degree + 2 * options.harmonics * len(options.periods))
+
     def parameter_names(self, options: Options) -> tuple[str, ...]:
         names = self.feature_names()
         if options.degree != 1:
             powers = range(1, options.degree + 1)
             names = tuple(f"{names[0]}^{power}" if power > 1 else names[0] for power in powers)
+        for period, harmonic in itertools.product(options.periods, range(1, options.harmonics + 1)):
+            ending = f"{harmonic if harmonic > 1 else ''}_{str(period).removesuffix('.0')}"
+            names += (f"sin{ending}", f"cos{ending}")
         return ("intercept", *names) if options.fit_intercept else names
 
     def checked(self, options: Options, argument: str = "x") -> "Schema":
         count = len(self.kinds)
         check_width(count, argument)
-        if options.degree != 1 and count > 1:
-            lead = f"degree={options.degree} needs one feature, but "
+        if options.expands_x and count > 1:
+            option = "period" if options.period else f"degree={options.degree}"
+            lead = f"{option} needs one feature, but "
             raise RefusedValue(Cause.OPTIONS, argument, f"has {count}", lead)
-        if options.diagnostics and count > MAX_DIAGNOSED_TERMS:
+        terms = self.terms(options)
+        if options.diagnostics and terms > MAX_DIAGNOSED_TERMS:
             lead = f"diagnostics take at most {MAX_DIAGNOSED_TERMS} terms, but "
-            raise RefusedValue(Cause.OPTIONS, argument, f"has {count}", lead)
+            raise RefusedValue(Cause.OPTIONS, argument, f"has {terms}", lead)
+        if options.noise == "ar1" and terms > MAX_CORRELATED_TERMS:
+            lead = f"noise='ar1' takes at most {MAX_CORRELATED_TERMS} terms, but "
+            raise RefusedValue(Cause.OPTIONS, argument, f"has {terms}", lead)
         if "timestamp" in self.kinds and not options.fit_intercept:
             problem = "needs an intercept, or the fit would be 0 at 1970-01-01"
             raise RefusedValue(Cause.OPTIONS, argument, problem, "a timestamp in ")
@@ -133,6 +147,10 @@ def check_time_unit(
     is_settled = known is not None and None not in known.kinds
     if is_settled or has_times or None in schema.kinds or "timestamp" in schema.kinds:
         return
+    if str in map(type, options.periods):
+        lead = f"period={options.period!r} is a duration, but "
+        problem = "holds plain numbers; give timestamps, or the period as a number in x's units"
+        raise RefusedValue(Cause.OPTIONS, argument, problem, lead)
     if options.time_unit != "s":
         lead = f"time_unit={options.time_unit!r} would be ignored, as "
         problem = "holds plain numbers; give timestamps, or leave time_unit out"

@@ -14,6 +14,9 @@ class Spec(NamedTuple):
     windowed: bool = False
     huber: bool = False
     diagnostics: bool = False
+    cyclic: bool = False  # the powers of x are followed by sines and cosines
+    ar1: bool = False
+    jumps: bool = False
     gapped: bool = False  # `max_gap` alone gives it a clock
     inference: bool = False  # error bars are wanted, not only coefficients
     lanes: bool = False  # the fit is one of several that advance together

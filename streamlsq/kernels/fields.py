@@ -11,6 +11,7 @@ class Output(NamedTuple):
     per: Literal["row", "parameter", "term"] = "row"
     is_public: bool = True
     is_for_filters: bool = False
+    is_for_lines: bool = True  # whether a line's own kernel writes it, error bars aside
 
 
 OUTPUTS = {
@@ -23,6 +24,11 @@ OUTPUTS = {
     "r2": Output(True, needs_inference=True),
     "n": Output(True),
     "fitted": Output(True, is_for_filters=True),
+    "residual": Output(True, is_for_filters=True, is_for_lines=False),
+    "derivative": Output(True, is_for_lines=False),
+    "tvalues": Output(True, needs_inference=True, per="parameter"),
+    "n_effective": Output(True, is_for_lines=False),
+    "rho": Output(True, is_for_lines=False),
     "forecast": Output(False, is_for_filters=True),
     "error": Output(False, is_for_filters=True),
     "deviation": Output(False, needs_inference=True, is_public=False),

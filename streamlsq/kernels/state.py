@@ -18,6 +18,9 @@ from streamlsq.jit.spec import Spec
 from streamlsq.kernels.fields import OUTPUTS
 
 RECENT_ERRORS = 64
+SPACED_ROWS = 9  # the latest observations, by whose spacing a gap is known
+SPACED_PLACES = 16  # a power of two, for a quick remainder
+NODES = 16  # values of ρ that are weighed at once
 
 # A table's buffers, in order. A group's open buffers end with its dict of slots by key.
 RULES_BUFFER, STATES_BUFFER, WORK_BUFFER, ROWS_BUFFER, CHECKPOINTS_BUFFER, SLOTS_BY_KEY = range(6)
@@ -42,6 +45,21 @@ FACTOR = Layout(
     upper=lambda shape: shape.m * shape.terms // 2,  # U above its diagonal, row by row
 )
 
+# Differences of neighbouring rows, each times the root of its weight.
+STEPS = Layout(
+    "steps",
+    factor=FACTOR,  # about 0: its weight and means are those of the constant's differences
+    second=When("decays", FACTOR),
+    cuts=REAL,  # neighbours that a gap parts, and so have no step
+)
+
+# The levels that a jump has ended. Their co-moments stay in the factors.
+LEVELS = Layout(
+    "levels",
+    weight=REAL,
+    spent=REAL,  # the rows' worth that their intercepts have taken from rss
+)
+
 # Everything about a set of rows that adds up.
 TALLY = Layout(
     "tally",
@@ -53,19 +71,35 @@ TALLY = Layout(
     mass=When("decays", REAL),  # Σd
     square_mass=When("decays", REAL),  # Σd²
     second=When("decays", FACTOR),  # weighted by d²w
+    steps=When("ar1", STEPS),
+    levels=When("jumps", LEVELS),
 )
 
-ROW = Layout(
-    "row",
+POINT = Layout(
+    "point",
     weight=REAL,  # 0 unless the row is an observation
     position=REAL,
     time=REAL,  # whole nanoseconds, as two doubles
     time_low=REAL,
     high=lambda shape: shape.features + 1,  # the features, then y
     low=lambda shape: shape.features + 1,
+)
+
+UNLINKED, PAIRED, CUT = range(3)
+
+ROW = Layout(
+    "row",
+    **POINT.kinds,
     given_weight=When("huber", REAL),
     folded=When("diagnostics", REAL),
     coordinates=When("diagnostics", _tensor(1)),
+    link=When("ar1", COUNT),  # to the observation before it
+    before=When("ar1", POINT),
+)
+
+# The latest observations' positions and times, cyclic by `count`.
+SPACING = Layout(
+    "spacing", count=COUNT, positions=lambda shape: SPACED_PLACES, times=lambda shape: SPACED_PLACES
 )
 
 # A stretch of the table's rows buffer, oldest row first from `head`, wrapping around.
@@ -75,6 +109,7 @@ WINDOW = Layout(
     "window",
     peaks=_per_column,  # each pivot's greatest value since the tally was last built
     peak_weight=REAL,
+    step_peaks=When("ar1", _tensor(1)),  # likewise for the steps' pivots, and then their weight
     anchors=_per_column,  # the means at that time
     terms_served=REAL,  # how often it has been found fit to go on since then
     withdrawn=REAL,  # rows taken out in the present term
@@ -138,6 +173,11 @@ STATE = Layout(
     ring=When("windowed huber diagnostics", RING),
     robust=When("huber", HUBER),
     sums=When("diagnostics", SUMS),
+    first=When("ar1", POINT),  # the ends of the observations that are paired
+    last=When("ar1", POINT),
+    spacing=When("ar1", SPACING),
+    jumps_seen=When("jumps", REAL),
+    jumps_running=When("jumps", REAL),  # on the latest observations, one after another
     stale=When("decays", REAL),  # observations from before a long silence
     first_stamp=When("decays", REAL),  # the first observation's
     guard=When("decays windowed gapped", GUARD),
@@ -174,7 +214,7 @@ COMMON = ConstantLayout(
     "common",
     width=INTEGER,  # m; it must come first
     **dict.fromkeys(KNOWN_OBJECTS, INTEGER),
-    is_line=INTEGER,
+    has_slope=INTEGER,
     intercept=INTEGER,
     # The addresses of this spec's kernels, each 0 until it is compiled.
     feed_one=INTEGER,
@@ -216,6 +256,10 @@ RULES = ConstantLayout(
     threshold=REAL,  # Huber's
     warm_up=INTEGER,
     lags=INTEGER,
+    jump=REAL,
+    time_column=INTEGER,  # the feature that spaces the rows of a fit with no clock, or -1
+    harmonics=INTEGER,
+    frequencies=When("cyclic", _per_column),  # by term: a sine's, and then that one's low part
     rounding=_per_column,  # how much of float64's rounding each term's input has had, squared
     knows_kinds=INTEGER,  # whether each feature has shown itself a number or a timestamp
     knows_clock=INTEGER,  # whether the time has
@@ -235,6 +279,41 @@ HEADING = Layout(
     params=_per_column,  # intercept first, even where it is fixed at 0
 )
 
+
+def _per_node(size: Any) -> Any:
+    return lambda shape: NODES * size(shape)
+
+
+def _per_root(shape: Shape) -> Any:
+    return NODES * (shape.m + 1) if shape.spec.ar1 else shape.m
+
+
+# A solution under AR(1) noise. Its coordinates are (1, terms, y), whitened and scaled so that
+# the rows' own sums of squares are the identity. Matrices have just their upper triangles.
+POSTERIOR = Layout(
+    "posterior",
+    rho=REAL,
+    spread=REAL,  # the marginal variance of the noise, over that of the plain residuals
+    room=REAL,  # what rss is divided by
+    residual_size=REAL,  # y's scale
+    scales=_tensor(1),
+    newest=_tensor(1),
+    point=_tensor(1),
+    mean=_tensor(1),  # the shift from the plain solution
+    levels=_tensor(2),
+    steps=_tensor(2),
+    ends=_tensor(2),
+    rhos=lambda shape: NODES,
+    slacks=lambda shape: NODES,  # 1 - ρ
+    shares=lambda shape: NODES,
+    carries=lambda shape: NODES,  # how much of the newest residual the last forecast carried
+    fresh=lambda shape: NODES,  # and the noise that it could not know, in innovations
+    shifts=_per_node(_tensor(1)),
+    along=_per_node(_tensor(1)),
+    factors=_per_node(_tensor(2)),
+    seconds=When("decays", _per_node(_tensor(2))),
+)
+
 WORK = Layout(
     "work",
     ("windowed",),
@@ -247,7 +326,8 @@ WORK = Layout(
     spacing=COUNT,  # rows from one lane to the next
     retraced=COUNT,  # steps that lanes have spent on rebuilding windows
     remembers=COUNT,  # whether to keep `row`, and the state that it found, as the memo
-    coef=_per_column,  # of the terms as kept: 0 where unidentified
+    coef=_per_column,  # of the terms as kept, 0 where unidentified; then, under AR(1), the
+    # fit's rise over the mean of y at the means of the terms
     kept=_per_column,
     unready=REAL,  # 0, or NaN to add to every estimate
     reach=REAL,  # the squared distance from the mean of a single x up to which the fit is known
@@ -267,8 +347,12 @@ WORK = Layout(
     dof=REAL,
     functional=_per_column,
     inverse=_per_column,
-    root=_per_column,
-    scales=_per_column,
+    root=_per_root,
+    scales=_per_root,
+    base=When("ar1", _per_column),
+    base_low=When("ar1", _per_column),
+    step=When("ar1", _per_column),
+    posterior=When("ar1", POSTERIOR),
     factor=FACTOR,
     second=When("decays", FACTOR),
     sizes=When("huber", lambda shape: 10 * shape.m + RECENT_ERRORS + 2),

@@ -1,4 +1,4 @@
-"""The one path of every row: admit, evict, forecast, reweight, observe, evict, emit."""
+"""The one path of every row: admit, evict, link, forecast, reweight, observe, evict, emit."""
 
 from typing import Any
 
@@ -15,6 +15,8 @@ from streamlsq.kernels.batch.emit import emit_fit, emit_forecast
 from streamlsq.kernels.stages.admission import admit
 from streamlsq.kernels.stages.diagnostics import WAITING_ROWS, fold
 from streamlsq.kernels.stages.huber import reweight, warm_up
+from streamlsq.kernels.stages.jumps import start_level
+from streamlsq.kernels.stages.pairing import extend_chain, lag_of, link_row
 from streamlsq.kernels.stages.ring import has_room, holds_rows
 from streamlsq.kernels.stages.ring_order import hold
 from streamlsq.kernels.stages.silence import note_silence
@@ -74,6 +76,8 @@ def _restart(rules: Record, state: Record, work: Record) -> None:
         state.stale = where(restarts, 0.0, state.stale)
     if rules.windowed:
         _clear(state.window.values, restarts)
+    if rules.ar1:
+        _clear(state.spacing.values, restarts)
     if rules.diagnostics:
         _clear(state.sums.values, restarts)
     if holds_rows(rules, state):
@@ -97,6 +101,9 @@ def _note(rules: Record, state: Record, row: Record, given_weight: float, work: 
         copy_bytes(memo.tally.values, state.tally.values)
         if rules.decays:
             memo.stale = state.stale
+        if rules.ar1:
+            copy(memo.first.values, state.first.values)
+            copy(memo.last.values, state.last.values)
         if rules.decays or rules.windowed or rules.gapped:
             memo.guard.outdated_at = state.guard.outdated_at
 
@@ -121,18 +128,22 @@ def step(
     if rules.span_is_time:
         evict(rules, table, job, state, work)
 
-    error = row.zero
-    if job.before or rules.huber or is_forgetting_filter(rules):
+    error, row.position = row.zero, state.position + 1.0
+    link_row(rules, state, row)
+    if job.before or rules.huber or rules.jumps or is_forgetting_filter(rules):
         if work.solved != slot + 1 or (rules.ridge and rules.rate_is_time):
             solve_and_assess(rules, state, work)
-        error = emit_forecast(rules, job, rows, tally, given_weight, work)
+        weight, row.weight = row.weight, given_weight  # a skipped row has an interval too
+        error = emit_forecast(rules, job, rows, state, lag_of(rules, state, row), work)
+        row.weight = weight
     _note(rules, state, row, given_weight, work)
     reweight(rules, state, row, error, work)
+    start_level(rules, state, row, error, work)
 
     state.position += 1.0
-    row.position = state.position
     note_silence(rules, state, row)
     raise_peaks(state, observe(rules, tally, row, row.weight, work))
+    extend_chain(rules, state, row)
     hold(rules, table, state, row)
     if not rules.span_is_time:
         evict(rules, table, job, state, work)

@@ -5,14 +5,16 @@ from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.memory import Record, Span
 from streamlsq.jit.objects import Buffers, Indexes
 from streamlsq.kernels.algebra.solve import solve
-from streamlsq.kernels.algebra.tally import add_tally, observe
+from streamlsq.kernels.algebra.steps import add_link
+from streamlsq.kernels.algebra.tally import add_tally, decay_of, observe
 from streamlsq.kernels.calls.python_values import in_time_units
 from streamlsq.kernels.stages.clock import time_of
 from streamlsq.kernels.stages.diagnostics import fold, rebase
 from streamlsq.kernels.stages.leaps import join_clocks, set_clock
+from streamlsq.kernels.stages.pairing import join_chains, link_in_ring
 from streamlsq.kernels.stages.rebuilding import rebuild
 from streamlsq.kernels.stages.silence import join_silences
-from streamlsq.kernels.stages.window import reset_guard
+from streamlsq.kernels.stages.window import reset_guard, unlink_oldest
 from streamlsq.kernels.state import state_at
 from streamlsq.kernels.step import evict, later_x, open_table
 
@@ -24,7 +26,12 @@ def add_state(rules: Record, state: Record, other: Record, work: Record) -> None
         state.latest_x = later_x(rules, state, other.latest_x)
     join_silences(rules, state, other)
     join_clocks(rules, state, other)
+    join_chains(rules, state, other, work)
     add_tally(rules, state.tally, other.tally, state.position, work)
+    if rules.ar1:
+        add_link(
+            rules, state.tally, work.other_row, decay_of(rules, state.tally, work.other_row), work
+        )
     state.position += other.position
     state.skipped += other.skipped
     state.log_weight += other.log_weight
@@ -50,11 +57,13 @@ def add_states(table: Buffers, others: Span, slots: Indexes) -> None:
         state = state_at(rules, states, index_at(slots, index))
         other = state_at(rules, others, index)
         add_state(rules, state, other, work)
+        link_in_ring(rules, table, state, work.other_row)
         _add_sums(rules, state, other, work)
         fold(rules, table, state, False, work)
         evict(rules, table, rules.single_row, state, work)
         if rules.windowed:
             state.window.front = state.window.segments = 0
+        unlink_oldest(rules, table, state, False, work)
         rebuild(rules, table, state, work)
         reset_guard(state)
 

@@ -32,6 +32,8 @@ def too_small(table: Table, squares: Floats, means: Floats, least: float) -> NDA
 class Moments:
     """Weighted moments of the rows in a fit. For a polynomial they are those of x itself.
 
+    Under `jump` the means are the present level's, and each row is centred on its own level's.
+
     Attributes
     ----------
     weight : float
@@ -58,10 +60,14 @@ def moments_of(reading: Reading) -> Moments:
     upper = table.upper()
     sums = upper.T @ (table.value("tally.factor.pivots")[:, None] * upper)
     means = table.value("tally.factor.high") + table.value("tally.factor.low")
-    if reading.plan.options.degree > 1:
+    if reading.plan.options.period and not reading.plan.options.degree:
+        raise ValueError("moments needs x itself among the terms, but degree is 0")
+    if reading.plan.spec.polynomial and reading.plan.options.degree:
         sums, means = sums[np.ix_([0, -1], [0, -1])], means[[0, -1]]
         means[0] += table.value("tally.origin")[0]
     weight, rows = table.value("tally.factor.weight"), effective_rows(table)
+    if reading.plan.spec.jumps:
+        weight += table.value("tally.levels.weight")
     if not rows:
         means[:] = np.nan
     with np.errstate(all="ignore"):

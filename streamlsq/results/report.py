@@ -31,6 +31,7 @@ def _facts(summary: Any) -> list[str]:
         "n": f"{summary.n:,}" + (f" ({summary.n_skipped:,} skipped)" if summary.n_skipped else ""),
         "dof": f"{summary.dof:,.1f}".removesuffix(".0"),
         "sigma": figure(summary.sigma),
+        "rho": "-" if summary.rho is None else figure(summary.rho, 4),
         "errors": summary.errors,
         "R²": figure(summary.r2),
         "adjusted R²": figure(summary.adj_r2),

@@ -34,8 +34,9 @@ def _json_value(value: Any) -> Any:
 class Summary:
     """Estimates, error bars and tests, as statsmodels defines them. It prints as a table.
 
-    p-values always use Student's t. `aic` and `bic` are NaN under decay, `ridge` and `huber`,
-    which have no such likelihood. `durbin_watson` and `breusch_pagan` (Koenker's statistic and
+    p-values always use Student's t. `aic` and `bic` are NaN under decay, `ridge`, `huber`,
+    `jump` and AR(1) noise, which have no such likelihood. `rho` is None for independent noise.
+    `durbin_watson` and `breusch_pagan` (Koenker's statistic and
     its p-value) are None without `diagnostics`.
 
     Examples
@@ -59,6 +60,7 @@ class Summary:
     n_skipped: int
     dof: float
     sigma: float
+    rho: float | None
     r2: float
     adj_r2: float
     fvalue: float
@@ -90,7 +92,7 @@ class Summary:
         if self.durbin_watson is not None and self.n:
             correlation = 1 - self.durbin_watson / 2  # its standard error is about 1/√n
             if abs(correlation) > max(_ALARMING_CORRELATION, 2.58 / math.sqrt(self.n)):
-                advice = "" if self.errors == "hac" else ": set hac_lags and use errors='hac'"
+                advice = "" if self.errors == "hac" else ": use noise='ar1', or errors='hac'"
                 notes.append(f"The errors are autocorrelated, so plain error bars mislead{advice}.")
         if self.breusch_pagan is not None and self.breusch_pagan[1] < _ALARMING_P:
             advice = ": give weights, or use errors='hc1'" if self.errors == "plain" else ""
@@ -153,7 +155,13 @@ def _wald(reading: Reading, meat: Floats | None) -> float:
 
 def _log_likelihood(table: Table, rss: Any) -> Any:
     plan, rows = table.plan, table.value("tally.count")
-    if plan.spec.decays or plan.spec.huber or plan.options.ridge:
+    if (
+        plan.spec.decays
+        or plan.spec.huber
+        or plan.options.ridge
+        or plan.spec.ar1
+        or plan.spec.jumps
+    ):
         return math.nan
     log_weight = table.value("log_weight")
     if plan.spec.windowed and table.value("weighted"):
@@ -187,7 +195,7 @@ def summary_of(table: Table, errors: str) -> Summary:
     tvalues, slopes = params / stderr, rank - (1 - first)
     if plan.options.ridge or not slopes > 0 or not dof > 0:
         fvalue = math.nan
-    elif meat is None and not plan.spec.decays:
+    elif meat is None and not (plan.spec.decays or plan.spec.ar1):
         fvalue = (value("total_ss") - value("rss")) / slopes / value("variance")
     else:
         fvalue = _wald(reading, meat) / slopes
@@ -211,6 +219,7 @@ def summary_of(table: Table, errors: str) -> Summary:
         n_skipped=int(table.value("skipped")),
         dof=float(dof),
         sigma=float(np.sqrt(value("variance"))),
+        rho=float(value("rho")) if plan.spec.ar1 else None,
         r2=float(value("r2")),
         adj_r2=float(1 - unexplained) if dof > 0 else math.nan,
         fvalue=float(fvalue),

@@ -65,12 +65,14 @@ class Track:
     ----------
     names, fields : tuple of str
         The parameters, and the fields that are present.
-    params, stderr : ndarray (rows, parameters)
+    params, stderr, tvalues : ndarray (rows, parameters)
         After the row.
     coef : ndarray (rows, terms)
         After the row. It, `intercept` and `slope` are there whenever `params` is.
-    intercept, slope, sigma, r2, n, fitted : ndarray (rows,)
+    intercept, slope, sigma, r2, n, n_effective, rho : ndarray (rows,)
         After the row.
+    fitted, residual, derivative : ndarray (rows,)
+        After the row: the fit at its x, y less that, and dy/dx there.
     forecast, error, low, high, zscore : ndarray (rows,)
         Before the row: its forecast, y less that, the 95% prediction interval, and the error
         on the standard normal scale.
@@ -86,9 +88,10 @@ class Track:
     """
 
     # One slot, so that a short batch's Track is quick to make: whether there is an intercept,
-    # the pandas index, the number of rows, the fields' values, and the parameters' names.
+    # the pandas index, the number of rows, the fields' values, the parameters' names, and
+    # whether there is a slope.
     __slots__ = ("_parts",)
-    _parts: tuple[bool, Any, int, dict[str, Any], tuple[str, ...]]
+    _parts: tuple[bool, Any, int, dict[str, Any], tuple[str, ...], bool]
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._parts
@@ -126,14 +129,15 @@ class Track:
 
     @property
     def coef(self) -> Floats:
-        has_intercept, _, _, values, _ = self._parts
+        has_intercept, _, _, values, *_ = self._parts
         if "params" in values:
             return self.params[:, int(has_intercept) :]
-        return self.slope[:, None] if "slope" in values else self.__getattr__("coef")
+        is_all = "slope" in values and len(self.names) == has_intercept + 1
+        return self.slope[:, None] if is_all else self.__getattr__("coef")
 
     @property
     def intercept(self) -> Floats:
-        has_intercept, _, rows, values, _ = self._parts
+        has_intercept, _, rows, values, *_ = self._parts
         column = self.params[:, 0] if "params" in values else self.__getattr__("intercept")
         return column if has_intercept else np.zeros(rows)
 
@@ -141,29 +145,35 @@ class Track:
     def slope(self) -> Floats:
         if "slope" in self._parts[3]:
             return self.__getattr__("slope")
-        if self.coef.shape[1] != 1:
+        if not self._parts[5]:
             raise ValueError(f"slope needs one feature and degree 1; use coef for {self.names}")
         return self.coef[:, 0]
 
     def to_dict(self) -> dict[str, Any]:
-        """Flat columns: ``<term>``, ``<term>_stderr``, and the other fields by name."""
-        has_intercept, _, _, values, names = self._parts
+        """Flat columns: ``<term>``, ``<term>_stderr``, ``<term>_tvalue``, and fields by name."""
+        has_intercept, _, _, values, names, _ = self._parts
         terms = names[int(has_intercept) :]
-        labels = {"params": names, "coef": terms, "slope": terms}
+        labels = {"params": names, "coef": terms, "slope": terms[:1]}
         labels["stderr"] = tuple(f"{name}_stderr" for name in names)
+        labels["tvalues"] = tuple(f"{name}_tvalue" for name in names)
         pairs: list[tuple[str, Any]] = []
         for field in values:
             columns = np.atleast_2d(getattr(self, field).T)
             pairs += zip(labels.get(field, [field]), columns, strict=True)
         return flat_columns(pairs)
 
-    def to_pandas(self) -> Any:
-        """`to_dict` as a pandas frame, with the input's index if it had one."""
-        return require("pandas", "frames").DataFrame(self.to_dict(), index=self._parts[1])
+    def _prefixed(self, prefix: str) -> dict[str, Any]:
+        if not isinstance(prefix, str):
+            raise TypeError(f"prefix must be a string, got {prefix!r}")
+        return {prefix + name: column for name, column in self.to_dict().items()}
 
-    def to_polars(self) -> Any:
-        """`to_dict` as a Polars frame."""
-        return require("polars", "frames").DataFrame(self.to_dict())
+    def to_pandas(self, *, prefix: str = "") -> Any:
+        """`to_dict` as a pandas frame, with the input's index if it had one."""
+        return require("pandas", "frames").DataFrame(self._prefixed(prefix), index=self._parts[1])
+
+    def to_polars(self, *, prefix: str = "") -> Any:
+        """`to_dict` as a Polars frame, with null for no estimate: there NaN exceeds any number."""
+        return require("polars", "frames").DataFrame(self._prefixed(prefix), nan_to_null=True)
 
 
 _set_parts = vars(Track)["_parts"].__set__
@@ -171,5 +181,7 @@ _set_parts = vars(Track)["_parts"].__set__
 
 def track_of(plan: Plan, values: dict[str, Any], rows: int, labels: Any = None) -> Track:
     track = object.__new__(Track)
-    _set_parts(track, (plan.options.fit_intercept, labels, rows, values, plan.names))
+    _set_parts(
+        track, (plan.options.fit_intercept, labels, rows, values, plan.names, plan.has_slope)
+    )
     return track

@@ -48,13 +48,30 @@ _GUARD_FIELDS = {
         *("rivals_until", "outdated_at"),
     )
 }
+_POINT = {
+    **{name: name for name in ("weight", "position", "time", "time_low")},
+    "values": "high",
+    "values_low": "low",
+}
+_FIELDS_SINCE_2 = {
+    **_factor("steps.", "tally.steps.factor"),
+    **_factor("steps.second.", "tally.steps.second"),
+    "steps.cuts": "tally.steps.cuts",
+    **{
+        f"{end}.{name}": f"{end}.{kept}"
+        for end in ("first", "last")
+        for name, kept in _POINT.items()
+    },
+    **{f"spacing.{name}": f"spacing.{name}" for name in ("count", "positions", "times")},
+    **{name: name for name in ("window.step_peaks", "jumps_seen", "jumps_running")},
+    **{f"levels.{name}": f"tally.levels.{name}" for name in ("weight", "spent")},
+}
 _ORDER_FIELDS = {f"window.{name}": f"window.{name}" for name in ("heaped", "paid_until")}
 _SILENCE_FIELDS = {name: name for name in ("stale", "first_stamp")}
 _ROW_FIELDS = {
-    **{f"rows.{name}": name for name in ("weight", "position", "time", "time_low")},
-    "rows.values": "high",
-    "rows.values_low": "low",
-    **{f"rows.{name}": name for name in ("given_weight", "folded")},
+    **{f"rows.{name}": kept for name, kept in _POINT.items()},
+    **{f"rows.{name}": name for name in ("given_weight", "folded", "link")},
+    **{f"rows.before.{name}": f"before.{kept}" for name, kept in _POINT.items()},
 }
 _COUNTS = (
     "position",
@@ -65,6 +82,7 @@ _COUNTS = (
     "huber.seen",
     "huber.next_refit",
     "huber.errors",
+    "spacing.count",
 )
 
 
@@ -76,6 +94,7 @@ def _present(fields: dict[str, str], places: dict[str, int | slice]) -> dict[str
 def _state_places(plan: Plan, version: int = VERSION) -> dict[str, int | slice]:
     fields = dict(_STATE_FIELDS)
     if version > 1:
+        fields |= _FIELDS_SINCE_2
         fields |= _GUARD_FIELDS if plan.options.timed else {}
         fields |= _ORDER_FIELDS if isinstance(plan.options.window, str) else {}
         fields |= _SILENCE_FIELDS if plan.options.counts_afresh else {}

@@ -16,6 +16,7 @@ from streamlsq.kernels.batch.blocks import SUMMARY, add_summaries, summarise_blo
 from streamlsq.kernels.batch.gram import COLUMN_STRIPS, STRIP, gram_side
 from streamlsq.kernels.batch.tiles import WIDE
 from streamlsq.kernels.stages.abilities import Can
+from streamlsq.kernels.state import SPACED_ROWS
 from streamlsq.thread_count import get_threads
 from streamlsq.threads import run_all, shares
 
@@ -24,9 +25,14 @@ def shortest_block(plan: Plan) -> int:
     return sizes.SHORTEST_BLOCK + 4 * plan.m
 
 
+def leading_rows(plan: Plan) -> int:
+    """That a job's first block may look back on."""
+    return SPACED_ROWS + 3 if plan.spec.ar1 else 1
+
+
 def least_block_rows(plan: Plan) -> int:
     """For a batch that one kernel feeds, where a block costs no Python."""
-    return 24 + 3 * plan.m
+    return 23 + 3 * plan.m + leading_rows(plan)
 
 
 def longest_block(plan: Plan) -> int:
@@ -57,9 +63,9 @@ class Cut(NamedTuple):
 
 
 def cut_into_blocks(plan: Plan, job: Job) -> Cut:
-    rows = job.rows - 2
+    rows = job.rows - leading_rows(plan) - 1
     count = -(-rows // longest_block(plan))
-    return Cut(1, count, rows // count)
+    return Cut(leading_rows(plan), count, rows // count)
 
 
 def summarise(plan: Plan, job: Job, cut: Cut) -> Floats:
@@ -94,13 +100,13 @@ def feed_blocks(table: Table, job: Job, cut: Cut, seeds: Floats = NOTHING) -> No
 
 
 class ByBlocks(Route):
-    """A block's summary reads its own rows, and the time of the row before.
+    """A block's summary reads its own rows, and the times of the rows just before.
 
     It needs them to be well enough conditioned, and none to be refused or, by the clock as it
     then stands, late or too far ahead. Any other block goes through the pipeline.
     """
 
-    needs = Can.RUN_IN_LANES
+    needs = Can.SUMMARISE
 
     def applies(self, plan: Plan, job: Job) -> bool:
         is_plain = not (len(job.slots) or job.outputs or plan.spec.windowed)

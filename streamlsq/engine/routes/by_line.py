@@ -11,12 +11,13 @@ import numpy as np
 from streamlsq.engine import sizes
 from streamlsq.engine.jobs import Job, cancel_each
 from streamlsq.engine.plan import Floats, Plan
-from streamlsq.engine.routes.by_blocks import least_block_rows, longest_block
+from streamlsq.engine.routes.by_blocks import leading_rows, least_block_rows, longest_block
 from streamlsq.engine.routes.route import Route, run_pipeline
 from streamlsq.engine.table import FIRST_SLOT, NO_SLOTS, Table
 from streamlsq.jit.spec import Spec
 from streamlsq.kernels.batch.in_place import KIT, feed_by_line
 from streamlsq.kernels.batch.row_by_row import feed_rows
+from streamlsq.kernels.fields import OUTPUTS
 from streamlsq.kernels.line.advance import advance_line
 from streamlsq.kernels.stages.abilities import Can
 from streamlsq.thread_count import get_threads
@@ -31,7 +32,8 @@ _COUNTED = ("skipped", "log_weight", "weighted")
 
 
 def suits_a_line(plan: Plan, job: Job) -> bool:
-    return plan.runs_as_line and not (job.spec.inference or len(job.slots))
+    is_written = all(OUTPUTS[name].is_for_lines for name in job.outputs)
+    return plan.runs_as_line and is_written and not (job.spec.inference or len(job.slots))
 
 
 def described_kit(plan: Plan, kernels: Mapping[str, int]) -> Floats:
@@ -39,6 +41,7 @@ def described_kit(plan: Plan, kernels: Mapping[str, int]) -> Floats:
         "least_line_rows": sizes.LEAST_LINE_ROWS,
         "least_block_rows": least_block_rows(plan),
         "longest_block": longest_block(plan),
+        "leading_rows": leading_rows(plan),
         **kernels,
     }
     return np.array([values.get(name, 0) for name in KIT.kinds], np.int64).view(np.float64)

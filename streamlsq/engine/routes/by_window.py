@@ -14,6 +14,8 @@ from streamlsq.kernels.batch.gram import STRIP
 from streamlsq.kernels.batch.order import count_punctual, count_within_span
 from streamlsq.kernels.stages.abilities import Can
 
+_SPACING_ROWS = 256  # before the last window, by which its first rows are paired or cut
+
 
 def _punctual_rows(table: Table, job: Job) -> int:
     if not table.plan.options.timed:
@@ -57,13 +59,15 @@ def _feed_punctual(table: Table, job: Job) -> None:
         return
     resume = turnover if job.outputs else cut.first
     run_pipeline(table, job, cut.first, resume)
-    if (last_window := cut.stop - _rows_in_window(table, job, cut.stop - 1, -1)) > resume:
+    last_window = cut.stop - _rows_in_window(table, job, cut.stop - 1, -1)
+    last_window -= _SPACING_ROWS * plan.spec.ar1
+    if last_window > resume:
         resume = last_window
-        for name in ("tally", "window", "ring.held"):
+        for name in ("tally", "window", "ring.held", *["spacing"] * plan.spec.ar1):
             table.field(name)[:] = 0
         table.field("position")[:], table.field("clock")[:] = base + resume, np.nan
     run_pipeline(table, job.part(0, job.rows, silent=True), resume, cut.stop)
-    for name in ("skipped", "weighted", "log_weight", "guard"):
+    for name in ("skipped", "weighted", "log_weight", *["guard"] * plan.options.timed):
         table.field(name)[:] = passed.field(name)
     table.work[plan.work["solved"]] = 0
     run_pipeline(table, job, cut.stop, job.rows)
@@ -76,9 +80,11 @@ class ByWindow(Route):
     it takes one run of such rows at a time, and the pipeline takes what lies between them.
     """
 
-    needs = Can.RUN_IN_LANES
+    needs = Can.SUMMARISE
 
     def applies(self, plan: Plan, job: Job) -> bool:
+        if job.outputs and Can.RUN_IN_LANES not in plan.abilities:
+            return False
         return plan.spec.windowed and not len(job.slots) and _is_long(plan, job, job.rows)
 
     def run(self, table: Table, job: Job) -> None:

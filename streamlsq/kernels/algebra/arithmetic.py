@@ -3,12 +3,18 @@
 import math
 
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import Real, larger, power_of_two, rint
+from streamlsq.jit.lanes import Real, exponent_of, larger, power_of_two, rint
 from streamlsq.jit.memory import Span
 
 NAN, INFINITY = math.nan, math.inf
 
 _SERIES = tuple(math.log(2) ** n / math.factorial(n) for n in range(14))  # of 2^f
+_LOG_SERIES = tuple(2 / math.log(2) / (2 * n + 1) for n in range(10))  # of 2·artanh(s)/ln 2
+_COSINE_SERIES, _SINE_SERIES = (
+    tuple((-1) ** n * math.pi ** (2 * n + odd) / math.factorial(2 * n + odd) for n in range(11))
+    for odd in (0, 1)
+)
+_ROOT_TWO = math.sqrt(2)
 _SHORT = 10  # such sums go in order, so that they round alike at any width of vector
 
 
@@ -69,3 +75,27 @@ def halve(times: Real) -> Real:
     third = (c[10] + c[11] * f) + (c[12] + c[13] * f) * square
     tail = first + (second + third * (square * square)) * (square * square)
     return (1.0 + (c[1] * f + tail * square)) * power_of_two(whole)
+
+
+@part()
+def log_two(value: Real) -> Real:
+    """log₂ of a positive, normal value. Unlike libm's it runs in lanes."""
+    exponent = exponent_of(value * _ROOT_TWO)
+    fraction = value * power_of_two(-exponent)
+    s, c = (fraction - 1.0) / (fraction + 1.0), _LOG_SERIES
+    t = s * s
+    square = t * t
+    early = (c[0] + c[1] * t) + (c[2] + c[3] * t) * square
+    late = (c[4] + c[5] * t) + ((c[6] + c[7] * t) + (c[8] + c[9] * t) * square) * square
+    return exponent + s * (early + late * (square * square))
+
+
+@part()
+def sine_and_cosine(turns: Real) -> tuple[Real, Real]:
+    """Of 2π·turns, for up to half a turn either way, from the series of half the angle."""
+    square = turns * turns
+    sine = cosine = square * 0.0
+    for power in range(len(_SINE_SERIES) - 1, -1, -1):
+        sine, cosine = sine * square + _SINE_SERIES[power], cosine * square + _COSINE_SERIES[power]
+    sine *= turns
+    return 2.0 * sine * cosine, (cosine - sine) * (cosine + sine)

@@ -9,6 +9,7 @@ from streamlsq.jit.compiler import part
 from streamlsq.jit.lanes import Mask, Real, anywhere, lane_numbers, larger, magnitude, sqrt, where
 from streamlsq.jit.memory import Record, Span, in_lanes
 from streamlsq.kernels.algebra.arithmetic import NAN, copy, fill, inner
+from streamlsq.kernels.algebra.correlated_errors import assess_noise, correlated_variance
 from streamlsq.kernels.algebra.factor import (
     explained_ss,
     fours,
@@ -16,6 +17,7 @@ from streamlsq.kernels.algebra.factor import (
     upper_row,
     whiten_from,
 )
+from streamlsq.kernels.algebra.polynomial import degree_of
 from streamlsq.kernels.algebra.rank import LEAST_SQUARES, underflows
 from streamlsq.kernels.algebra.tally import effective_count
 
@@ -76,8 +78,14 @@ def _centred_trace(tally: Record, work: Record) -> Real:
     return total
 
 
+@part()
+def _spent(tally: Record) -> Real:
+    return tally.levels.spent if tally.jumps else 0.0
+
+
 def _rows_less_rank(tally: Record, work: Record) -> tuple[Real, Real]:
-    return tally.count - work.rank, tally.count - work.rank
+    room = tally.count - work.rank - _spent(tally)
+    return room, room
 
 
 @part()
@@ -86,7 +94,7 @@ def _room_under_decay(tally: Record, work: Record) -> Real:
     for j in range(tally.terms):
         z[j] = _mean_gap(tally, work, j)
     trace = second.weight * (work.inverse[tally.terms] + _leverage(work, z, 0, work.zero))
-    return tally.mass - (trace + _centred_trace(tally, work))
+    return tally.mass - (trace + _centred_trace(tally, work) + _spent(tally))
 
 
 @part(when=lambda spec: spec.decays, otherwise=_rows_less_rank)
@@ -95,7 +103,7 @@ def _degrees_of_freedom(tally: Record, work: Record) -> tuple[Real, Real]:
     room = _room_under_decay(tally, work)
     # Where the newest few rows carry all the weight, the difference is mere rounding.
     room = where((tally.count > work.rank) & (room > 1e-9 * tally.mass), room, 0.0)
-    return room, effective_count(tally) - work.rank
+    return room, effective_count(tally) - work.rank - _spent(tally)
 
 
 @part(inline=False)
@@ -115,7 +123,7 @@ def _room_without_decay(rules: Record, tally: Record, work: Record) -> tuple[Rea
         fill(work.z, 0.0)
         work.z[j] = 1.0
         kept_back += rules.ridge * _leverage(work, work.z, j, work.zero)
-    return tally.count - work.rank + kept_back, tally.count
+    return tally.count - work.rank - _spent(tally) + kept_back, tally.count
 
 
 @part(when=lambda spec: spec.decays, otherwise=_room_without_decay)
@@ -184,6 +192,7 @@ def assess(rules: Record, tally: Record, work: Record) -> None:
         room = where(_has_rss_underflowed(tally, work), 0.0, room)
     work.variance = where(room > 0.0, work.rss / room, NAN) + work.unready
     work.dof = dof
+    assess_noise(rules, room, work)
 
 
 @part()
@@ -223,7 +232,13 @@ def _variance_along(
     return total + weighted.weight * root[last] * root[last]
 
 
-@part(inline=False)
+def _correlated_unit(rules: Record, tally: Record, level: float, work: Record) -> float:
+    fill(work.posterior.carries, 0.0)
+    fill(work.posterior.fresh, 0.0)
+    return correlated_variance(rules, level, 0.0, work)
+
+
+@part(when=lambda spec: not spec.ar1, otherwise=_correlated_unit, inline=False)
 def unit_variance(rules: Record, tally: Record, level: float, work: Record) -> Real:
     """The variance, over σ², of level·(the fit at the means) + functional·coef. O(m²).
 
@@ -257,7 +272,7 @@ def standard_error(rules: Record, tally: Record, i: int, work: Record) -> Real:
         functional[i - 1] = 1.0
     if tally.polynomial:
         entry = work.zero + 1.0
-        for power in range(i + 1, tally.m):
+        for power in range(i + 1, degree_of(rules) + 1):
             entry = entry * -tally.origin[0] * (power / (power - i))
             functional[power - 1] = entry
     if i == 0:
@@ -274,7 +289,9 @@ def _errors_one_by_one(
         errors[i] = standard_error(rules, tally, i, work)
 
 
-@part(when=lambda spec: not (spec.width or spec.polynomial), otherwise=_errors_one_by_one)
+@part(
+    when=lambda spec: not (spec.width or spec.polynomial or spec.ar1), otherwise=_errors_one_by_one
+)
 def standard_errors(rules: Record, tally: Record, errors: Span, room: Span, work: Record) -> None:
     """Every `standard_error`, a coefficient in each lane. `room` holds `ERRORS_ROOM`·m floats."""
     root, m = in_lanes(room, _LANES), tally.m
@@ -293,17 +310,27 @@ def _not_wanted(rules: Record, tally: Record, weight: Real, work: Record) -> Rea
     return work.zero
 
 
+def _correlated_forecast(rules: Record, tally: Record, noise: float, work: Record) -> float:
+    return correlated_variance(rules, 1.0, noise, work)
+
+
+@part(when=lambda spec: not spec.ar1, otherwise=_correlated_forecast)
+def _forecast_variance(rules: Record, tally: Record, noise: Real, work: Record) -> Real:
+    if not rules.ridge:
+        return noise + unit_variance(rules, tally, 1.0, work)
+    # The penalty is taken as a prior, whose doubt a forecast shares.
+    copy(work.root, work.functional)
+    noise += _variance_along(tally, 1.0, (work.root, work.v), 0, work.zero, work)
+    if tally.decays:  # B lacks the penalty that A has
+        noise += work.penalty * inner(work.v, work.v, tally.terms, work.zero)
+    return noise
+
+
 @part(when=lambda spec: spec.inference, otherwise=_not_wanted)
 def forecast_deviation(rules: Record, tally: Record, weight: Real, work: Record) -> Real:
-    """The standard deviation of the last `forecast`'s error, for a row of this weight."""
+    """The standard deviation of the last `forecast_ahead`'s error, for a row of this weight."""
     noise = where(weight > 0.0, 1.0 / weight, NAN)
-    if rules.ridge:  # the penalty as a prior, whose doubt a forecast shares
-        copy(work.root, work.functional)
-        noise += _variance_along(tally, 1.0, (work.root, work.v), 0, work.zero, work)
-        if tally.decays:  # B lacks the penalty that A has
-            noise += work.penalty * inner(work.v, work.v, tally.terms, work.zero)
-        return _scaled_deviation(work, noise)
-    return _scaled_deviation(work, unit_variance(rules, tally, 1.0, work) + noise)
+    return _scaled_deviation(work, _forecast_variance(rules, tally, noise, work))
 
 
 @part()

@@ -1,25 +1,46 @@
-"""Terms that are powers of x, taken about an origin that follows the data."""
+"""Terms that are powers of x, about an origin that follows the data, and then its cycles."""
 
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import Real, anywhere, where
+from streamlsq.jit.lanes import Real, anywhere, fma, rint, rounded_product, where
 from streamlsq.jit.memory import Record, Span
-from streamlsq.kernels.algebra.arithmetic import copy, split_sum
+from streamlsq.kernels.algebra.arithmetic import copy, sine_and_cosine, split_sum
 from streamlsq.kernels.algebra.factor import load_upper_row, upper_row
 
 
-def _features_as_they_are(tally: Record, row: Record, work: Record) -> tuple[Span, Span]:
+@part()
+def degree_of(rules: Record) -> int:
+    """How many of the terms are powers. Without cycles it is known when compiling."""
+    return int(rules.degree if rules.cyclic else rules.terms)
+
+
+@part(when=lambda spec: spec.cyclic)
+def _set_cycles(rules: Record, row: Record, high: Span, low: Span) -> None:
+    """The phase is from x = 0, in two doubles, so that it keeps its digits at any epoch."""
+    for j in range(rules.degree, rules.terms, 2):
+        frequency, frequency_low = rules.frequencies[j], rules.frequencies[j + 1]
+        whole = rounded_product(row.high[0], frequency)
+        rest = fma(row.high[0], frequency, -whole) + row.high[0] * frequency_low
+        turns = (whole - rint(whole)) + (rest + row.low[0] * frequency)
+        high[j], high[j + 1] = sine_and_cosine(turns - rint(turns))
+        low[j] = low[j + 1] = 0.0
+
+
+def _features_as_they_are(
+    rules: Record, tally: Record, row: Record, work: Record
+) -> tuple[Span, Span]:
     return row.high, row.low
 
 
 @part(when=lambda spec: spec.polynomial, otherwise=_features_as_they_are)
-def terms_of(tally: Record, row: Record, work: Record) -> tuple[Span, Span]:
+def terms_of(rules: Record, tally: Record, row: Record, work: Record) -> tuple[Span, Span]:
     """A row's (terms, y), as high and low parts."""
     high, low = work.high, work.low
     offset = (row.high[0] - tally.origin[0]) + row.low[0]
     power = offset
-    for j in range(tally.terms):
+    for j in range(degree_of(rules)):
         high[j], low[j] = power, 0.0
         power = power * offset
+    _set_cycles(rules, row, high, low)
     high[tally.terms], low[tally.terms] = row.high[1], row.low[1]
     return high, low
 
@@ -33,8 +54,8 @@ def shift_powers(powers: Span, degree: int, constant: Real, shift: Real) -> None
 
 
 @part()
-def _shift_factor(factor: Record, shift: Real, z: Span) -> None:
-    degree = factor.terms
+def _shift_factor(rules: Record, factor: Record, shift: Real, z: Span) -> None:
+    degree = degree_of(rules)
     for i in range(degree - 1):
         load_upper_row(factor, i, z)
         shift_powers(z, degree, factor.zero, shift)
@@ -50,11 +71,16 @@ def _shift_factor(factor: Record, shift: Real, z: Span) -> None:
 @part(when=lambda spec: spec.polynomial, inline=False)
 def move_origin(rules: Record, tally: Record, origin: Real, z: Span) -> None:
     """Re-express a tally about another origin. O(m³)."""
-    shift = where(tally.factor.weight > 0.0, tally.origin[0] - origin, 0.0)
+    has_rows = (tally.factor.weight > 0.0) | (tally.factor.pivots[0] > 0.0)
+    shift = where(has_rows, tally.origin[0] - origin, 0.0)
     tally.origin[0] = origin
-    _shift_factor(tally.factor, shift, z)
+    _shift_factor(rules, tally.factor, shift, z)
     if tally.decays and not rules.lean:
-        _shift_factor(tally.second, shift, z)
+        _shift_factor(rules, tally.second, shift, z)
+    if rules.ar1:
+        _shift_factor(rules, tally.steps.factor, shift, z)
+    if rules.ar1 and rules.decays:
+        _shift_factor(rules, tally.steps.second, shift, z)
 
 
 @part(when=lambda spec: spec.polynomial)
@@ -63,7 +89,7 @@ def make_room_for(
 ) -> None:
     """Move the origin to the mean of x, if rows about to be added would leave that over a
     standard deviation away. They have this mean `x`, `weight` and sum of squares `spread`."""
-    if not rules.intercept or not tally.terms:
+    if not rules.intercept or not degree_of(rules):
         return  # without an intercept the origin is part of the model
     if not anywhere(weight > 0.0):
         return
@@ -83,10 +109,10 @@ def make_room_for(
 
 
 @part(when=lambda spec: spec.polynomial)
-def to_powers_of_x(tally: Record, params: Span) -> None:
+def to_powers_of_x(rules: Record, tally: Record, params: Span) -> None:
     """Turn the coefficients of 1, t, t², ... for t = x - origin into those for x."""
-    for start in range(tally.terms):
-        for j in range(tally.terms - 1, start - 1, -1):
+    for start in range(degree_of(rules)):
+        for j in range(degree_of(rules) - 1, start - 1, -1):
             params[j] -= tally.origin[0] * params[j + 1]
 
 

@@ -7,6 +7,7 @@ Under decay the second factor must pass too. A term's pivot there, over its pivo
 is the decay d of the rows in which it last varied.
 """
 
+import math
 from typing import TypeAlias
 
 from streamlsq.jit.choice import at_any_width
@@ -22,6 +23,7 @@ from streamlsq.kernels.algebra.factor import (
     rotate,
     upper_row,
 )
+from streamlsq.kernels.algebra.polynomial import degree_of
 
 Verdict: TypeAlias = tuple[Mask, Mask]
 
@@ -57,6 +59,10 @@ def underflows(squares: Real, raw_squares: Real, size: Real, least: float) -> Ma
 @part()
 def level_noise(rules: Record, tally: Record, factor: Record, j: int) -> Real:
     mean = factor.high[j]
+    if rules.cyclic and j >= rules.degree:  # a sine has its own rounding, and its phase's
+        x = tally.origin[0] + (factor.high[0] if rules.degree else 0.0)
+        phase = math.tau * x * rules.frequencies[j - ((j - rules.degree) & 1)]
+        return factor.weight * _NOISE * (1.0 + phase * phase * rules.rounding[0])
     if tally.polynomial and j == 0:
         mean = mean + tally.origin[0]
     return factor.weight * mean * mean * (_NOISE * rules.rounding[j])
@@ -234,7 +240,7 @@ def sift(rules: Record, tally: Record, factor: Record, first: Record, work: Reco
         bound = carried[j] + per_square * pivot
         drops = (kept[j] == 0.0) | (pivot <= larger(noise[j] * (1.0 / NOISE_LIFT), LEAST_SQUARES))
         drops |= weightless
-        if tally.polynomial and j > 0:
+        if tally.polynomial and 0 < j < degree_of(rules):
             drops |= kept[j - 1] == 0.0  # a gap in the powers would depend on the origin
         doubtful = (pivot <= bound * (1.0 / NOISE_LIFT)) & ~drops
         if anywhere(doubtful):

@@ -4,6 +4,7 @@ from streamlsq.jit.compiler import part
 from streamlsq.jit.lanes import Mask, Real, anywhere, fma, larger, where
 from streamlsq.jit.memory import Record
 from streamlsq.kernels.algebra.arithmetic import INFINITY, NAN, copy, fill
+from streamlsq.kernels.algebra.autoregression import generalise
 from streamlsq.kernels.algebra.factor import back_substitute, fold_means, rotate
 from streamlsq.kernels.algebra.polynomial import to_powers_of_x
 from streamlsq.kernels.algebra.rank import (
@@ -117,7 +118,7 @@ def _identify(rules: Record, state: Record, work: Record) -> Record:
     """The factor to solve, with no unidentified term."""
     tally = state.tally
     factor: Record = tally.factor
-    if rules.adjusted or rules.inference or rules.diagnostics:
+    if rules.adjusted or rules.inference or rules.diagnostics or rules.ar1:
         _adjust(rules, state, factor, work.factor, work.z)
         factor = work.factor
     fails, fades = _suspect(rules, tally, factor, work)
@@ -145,6 +146,7 @@ def solve(rules: Record, state: Record, work: Record) -> None:
     """
     fill(work.kept, 1.0)
     back_substitute(_identify(rules, state, work), work.coef)
+    generalise(rules, state, work)
     work.unready = where(is_ready(rules, state), 0.0, NAN)
     if rules.inference and rules.ridge:
         work.penalty = penalty_of(rules, state)
@@ -161,6 +163,8 @@ def publish(rules: Record, tally: Record, work: Record) -> None:
     """Set `work.params`: the solution as users see it, NaN where it is unidentified."""
     factor, coef, params, unready = tally.factor, work.coef, work.params, work.unready
     high, low = factor.high[tally.terms], factor.low[tally.terms]
+    if rules.ar1:
+        low += coef[tally.terms]
     for j in range(tally.terms):
         if tally.polynomial:  # the large cancellation comes with the change of origin
             low -= coef[j] * factor.high[j]
@@ -169,7 +173,7 @@ def publish(rules: Record, tally: Record, work: Record) -> None:
         low -= coef[j] * factor.low[j]
         params[j + 1] = coef[j] if tally.polynomial else _as_shown(coef[j], work.kept[j], unready)
     params[0] = high
-    to_powers_of_x(tally, params)
+    to_powers_of_x(rules, tally, params)
     params[0] = unready + (params[0] + low if rules.intercept else work.zero)
     for j in range(tally.terms if tally.polynomial else 0):
         params[j + 1] = _as_shown(params[j + 1], work.kept[j], unready)

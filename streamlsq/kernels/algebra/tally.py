@@ -11,6 +11,7 @@ from streamlsq.kernels.algebra.arithmetic import elapsed, halve
 from streamlsq.kernels.algebra.factor import add_factor, add_point, scale_weights
 from streamlsq.kernels.algebra.filtering import add_filtered
 from streamlsq.kernels.algebra.polynomial import about_one_origin, make_room_for, terms_of
+from streamlsq.kernels.algebra.steps import add_link
 
 
 @part()
@@ -26,6 +27,13 @@ def stamp_of(rules: Record, row: Record) -> tuple[Real, Real]:
     return row.position, row.zero
 
 
+@part(when=lambda spec: spec.ar1)
+def _fade_steps(rules: Record, tally: Record, decay: float) -> None:
+    scale_weights(tally.steps.factor, decay)
+    scale_weights(tally.steps.second, decay * decay)
+    tally.steps.cuts *= decay
+
+
 @part()
 def fade(rules: Record, tally: Record, decay: Real) -> None:
     square = decay * decay
@@ -34,6 +42,10 @@ def fade(rules: Record, tally: Record, decay: Real) -> None:
     scale_weights(tally.factor, decay)
     if not rules.lean:
         scale_weights(tally.second, square)
+    _fade_steps(rules, tally, decay)
+    if rules.jumps:
+        levels = tally.levels
+        levels.weight, levels.spent = levels.weight * decay, levels.spent * decay
 
 
 def _no_decay(
@@ -89,14 +101,16 @@ def observe(rules: Record, tally: Record, row: Record, weight: Real, work: Recor
     """Add a row, or with its weight negated take it out. Returns how the tally decayed."""
     own, decay = _meet(rules, tally, stamp_of(rules, row), weight != 0.0, rules.least_decay)
     make_room_for(rules, tally, row.high[0], weight * decay, row.zero, work.z)
-    point = terms_of(tally, row, work)
+    point = terms_of(rules, tally, row, work)
     centred = weight * decay
     if is_forgetting_filter(rules) and anywhere(work.faded > 0.0):
         add_filtered(rules, tally, row, centred, work)
         centred = where(work.faded > 0.0, 0.0, centred)
     add_point(tally.factor, point[0], point[1], centred, work.z)
     _add_second(rules, tally, point, weight, decay, work.z)
-    tally.count += where(weight > 0.0, 1.0, where(weight < 0.0, -1.0, 0.0))
+    sign = where(weight > 0.0, 1.0, where(weight < 0.0, -1.0, 0.0))
+    add_link(rules, tally, row, sign * decay, work)
+    tally.count += sign
     return own
 
 
@@ -104,6 +118,14 @@ def observe(rules: Record, tally: Record, row: Record, weight: Real, work: Recor
 def observe_again(rules: Record, tally: Record, row: Record, work: Record) -> None:
     """`observe` for the rebuilds, which share one copy of its code."""
     observe(rules, tally, row, row.weight, work)
+
+
+@part(when=lambda spec: spec.ar1)
+def _add_steps(rules: Record, steps: Record, other: Record, decay: float, work: Record) -> None:
+    add_factor(steps.factor, other.factor, decay, work.z)
+    if rules.decays:
+        add_factor(steps.second, other.second, decay * decay, work.z)
+    steps.cuts += other.cuts * decay
 
 
 @part(inline=False)
@@ -117,6 +139,7 @@ def add_tally(rules: Record, tally: Record, other: Record, shift: float, work: R
     aligned = about_one_origin(rules, tally, other, decay, work)
     add_factor(tally.factor, aligned.factor, decay, work.z)
     tally.count += other.count
+    _add_steps(rules, tally.steps, aligned.steps, decay, work)
     if tally.decays:
         add_factor(tally.second, aligned.second, decay * decay, work.z)
         tally.mass += other.mass * decay
@@ -145,3 +168,14 @@ def _plain_count(tally: Record) -> Real:
 def effective_count(tally: Record) -> Real:
     """(Σd)²/Σd²."""
     return where(tally.count > 0.0, tally.mass * tally.mass / tally.square_mass, 0.0)
+
+
+def _undecayed(rules: Record, tally: Record, row: Record) -> float:
+    return 1.0
+
+
+@part(when=lambda spec: spec.decays, otherwise=_undecayed)
+def decay_of(rules: Record, tally: Record, row: Record) -> Real:
+    """Of a row that is in the tally."""
+    age = elapsed(stamp_of(rules, row), (tally.stamp, tally.stamp_low))
+    return halve(larger(age, 0.0) * rules.rate) if age else 1.0

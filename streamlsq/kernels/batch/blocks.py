@@ -8,14 +8,15 @@ row pipeline.
 
 from streamlsq.jit.compiler import driver, part
 from streamlsq.jit.lanes import is_nan
-from streamlsq.jit.layout import COUNT, REAL, Layout
+from streamlsq.jit.layout import COUNT, REAL, Layout, When
 from streamlsq.jit.memory import Record, Span, in_lanes, viewer
 from streamlsq.jit.objects import Buffers, buffer_at
 from streamlsq.kernels.algebra.arithmetic import NAN, copy, elapsed, fill, halve
 from streamlsq.kernels.algebra.factor import back_substitute, upper_row
-from streamlsq.kernels.algebra.polynomial import move_origin, terms_of
+from streamlsq.kernels.algebra.polynomial import degree_of, move_origin, terms_of
 from streamlsq.kernels.algebra.solve import excites_every_term
 from streamlsq.kernels.algebra.tally import stamp_of
+from streamlsq.kernels.batch.block_steps import foresaw_spacing, sum_steps
 from streamlsq.kernels.batch.gram import STRIP, TOLERATED_LOSS, factorise
 from streamlsq.kernels.batch.loads import load_row, load_time
 from streamlsq.kernels.batch.order import (
@@ -36,7 +37,7 @@ from streamlsq.kernels.stages.admission import inspect
 from streamlsq.kernels.stages.clock import clock_of
 from streamlsq.kernels.stages.leaps import clear_guard
 from streamlsq.kernels.stages.silence import watches_silence
-from streamlsq.kernels.state import STATE, job_at, state_at
+from streamlsq.kernels.state import SPACING, STATE, job_at, state_at
 from streamlsq.kernels.step import open_table
 from streamlsq.kernels.whole_states import add_state
 
@@ -46,6 +47,7 @@ SUMMARY = Layout(
     entry=REAL,  # the time of the row before the block, which the clock must have reached
     entry_low=REAL,
     leeway=REAL,  # how far beyond that it may be
+    spacing=When("ar1", SPACING),  # what the block took it to be at its start
     state=STATE,
 )
 
@@ -78,7 +80,7 @@ def _adopt(reference: Record, tally: Record, work: Record) -> bool:
 
 @part(when=lambda spec: spec.polynomial)
 def _centre_origin(rules: Record, reference: Record, tally: Record, work: Record) -> None:
-    if rules.intercept and tally.terms:
+    if rules.intercept and degree_of(rules):
         move_origin(rules, tally, tally.origin[0] + tally.factor.high[0], work.z)
         reference.origin[0] = tally.origin[0]
 
@@ -107,7 +109,7 @@ def _summarise_block(
     fill(reference.values, 0.0)
     if rules.polynomial and rules.intercept:
         reference.origin[0] = tally.origin[0] = row.high[0]
-    high, low = terms_of(reference, row, work)
+    high, low = terms_of(rules, reference, row, work)
     copy(reference.factor.high, high)
     copy(reference.factor.low, low)
     state.latest_x = row.high[0]
@@ -138,7 +140,7 @@ def _summarise_block(
             continue
         loss = factorise(buffer_at(scratch, GRAM_BUFFER), reference.factor, tally.factor, work)
         factor = tally.factor
-        centred = not (rules.polynomial and rules.intercept and tally.terms) or (
+        centred = not (rules.polynomial and rules.intercept and degree_of(rules)) or (
             factor.weight * factor.high[0] * factor.high[0] <= factor.pivots[0]
         )
         if attempt and loss <= TOLERATED_LOSS and centred:
@@ -178,7 +180,11 @@ def summarise_blocks(
                 summary.leeway = follow_clock(rules, job, start, stop, state)
         if summary.leeway >= 0.0:
             summary.usable = _summarise_block(rules, job, start, stop, state, scratch, work)
-        if summary.usable and watches_silence(rules):
+        if summary.usable:
+            summary.usable = sum_steps(rules, job, (start, length, 1), summary, scratch, work)
+        # The prior for ρ goes by the decays against the newest observation, not the clock.
+        ends_idle = rules.ar1 and rules.rate_is_time > 0 and state.last.time < state.clock
+        if summary.usable and (watches_silence(rules) or ends_idle):
             find_silence(rules, job, start, stop, state, work.row)
             summary.usable = not is_nan(state.first_stamp)
         if summary.usable and rules.keeps_greatest_x:
@@ -200,6 +206,8 @@ def add_summaries(table: Buffers, summaries: Span, seeds: Span, first: int, stop
             copy(state_at(rules, seeds, block).values, state.values)
         beyond = elapsed((summary.entry, summary.entry_low), clock_of(state))
         if not summary.usable or (rules.timed and not 0.0 <= beyond <= summary.leeway):
+            return block
+        if rules.ar1 and summary.state.tally.count and not foresaw_spacing(state, summary):
             return block
         if rules.decays and rules.least_decay and summary.state.tally.count:
             # Summaries know nothing of the floor that RLS puts under a long silence's decay.

@@ -6,7 +6,8 @@ from streamlsq.jit.compiler import part
 from streamlsq.jit.lanes import Real, sqrt
 from streamlsq.jit.memory import Record
 from streamlsq.jit.strided import store_float64
-from streamlsq.kernels.algebra.forecast import forecast, unknown_there
+from streamlsq.kernels.algebra.autoregression import rho_of
+from streamlsq.kernels.algebra.forecast import forecast, forecast_ahead, slope_there, unknown_there
 from streamlsq.kernels.algebra.inference import (
     forecast_deviation,
     r_squared,
@@ -14,6 +15,7 @@ from streamlsq.kernels.algebra.inference import (
     studentised,
 )
 from streamlsq.kernels.algebra.solve import publish
+from streamlsq.kernels.algebra.tally import effective_count
 
 
 @part()
@@ -24,10 +26,11 @@ def put(job: Record, address: int, rows: Any, value: Real) -> None:
 
 @part()
 def emit_forecast(
-    rules: Record, job: Record, rows: Any, tally: Record, weight: Real, work: Record
+    rules: Record, job: Record, rows: Any, state: Record, lag: float, work: Record
 ) -> Real:
     """Emit what the solved fit expects of `work.row`. Returns the error, ready or not."""
-    expected, error = forecast(rules, tally, work.coef, work.row, work)
+    tally, weight = state.tally, work.row.weight
+    expected, error = forecast_ahead(rules, state, work.row, lag, work)
     unknown = unknown_there(work, work)
     work.error = error + unknown
     put(job, job.forecast, rows, expected + unknown)
@@ -44,9 +47,12 @@ def emit_forecast(
 def _emit_inference(rules: Record, job: Record, rows: Any, tally: Record, work: Record) -> None:
     first = 1 - rules.intercept
     stride = 8 * (tally.m - first)
-    for i in range(first, tally.m if job.stderr else 0):
-        error = standard_error(rules, tally, i, work)
-        store_float64(job.stderr + 8 * (i - first), stride, job.rows, rows, error)
+    for i in range(first, tally.m if job.stderr | job.tvalues else 0):
+        error, at = standard_error(rules, tally, i, work), 8 * (i - first)
+        if job.stderr:
+            store_float64(job.stderr + at, stride, job.rows, rows, error)
+        if job.tvalues:
+            store_float64(job.tvalues + at, stride, job.rows, rows, work.params[i] / error)
     put(job, job.sigma, rows, sqrt(work.variance))
     put(job, job.r2, rows, r_squared(work))
 
@@ -62,13 +68,22 @@ def _emit_params(job: Record, address: int, first: int, rows: Any, work: Record)
 
 @part()
 def emit_fit(rules: Record, job: Record, rows: Any, tally: Record, work: Record) -> None:
-    """Emit the solved fit. A job wants at most one of `params`, `coef` and `slope`."""
+    """Emit the solved fit. A job wants at most one of `params` and `coef`."""
     publish(rules, tally, work)
     first = 1 - rules.intercept if job.params else 1
-    _emit_params(job, job.params | job.coef | job.slope, first, rows, work)
+    _emit_params(job, job.params | job.coef, first, rows, work)
+    if job.slope:
+        put(job, job.slope, rows, work.params[1])
     put(job, job.intercept, rows, work.params[0])
     put(job, job.n, rows, tally.count)
-    if job.fitted:
-        fitted = forecast(rules, tally, work.coef, work.row, work)[0]
+    if job.n_effective:
+        put(job, job.n_effective, rows, effective_count(tally))
+    if job.rho:
+        put(job, job.rho, rows, rho_of(rules, work))
+    if job.fitted | job.residual | job.derivative:
+        fitted, residual = forecast(rules, tally, work.coef, work.row, work)
         put(job, job.fitted, rows, fitted + unknown_there(work, work))
+        put(job, job.residual, rows, residual + unknown_there(work, work))
+        if job.derivative:
+            put(job, job.derivative, rows, slope_there(rules, work, work))
     _emit_inference(rules, job, rows, tally, work)

@@ -24,6 +24,7 @@ KIT = ConstantLayout(
     least_line_rows=INTEGER,
     least_block_rows=INTEGER,
     longest_block=INTEGER,
+    leading_rows=INTEGER,
 )
 kit_at = viewer(KIT)
 KIT_BUFFER, UNDO_BUFFER, SUMMARY_BUFFER, BLOCK_SCRATCH = range(4)
@@ -65,8 +66,10 @@ def _by_blocks(
 ) -> int:
     """As `ByBlocks` does it."""
     summary, scratch = buffer_at(buffers, SUMMARY_BUFFER), tuple_item(buffers, BLOCK_SCRATCH)
-    length = (rows - 2) // -(-(rows - 2) // kit.longest_block)
-    first = call_at(kit.feed_rows, table, batch, slots, 0, 1)
+    between = rows - kit.leading_rows - 1
+    length = between // -(-between // kit.longest_block)
+    first = call_at(kit.feed_rows, table, batch, slots, 0, kit.leading_rows)
+    first = first if first == kit.leading_rows else 0
     while first and first + length < rows:
         fill(summary, 0.0)
         call_at(kit.summarise_blocks, table, batch, scratch, summary, first, length)

@@ -6,7 +6,13 @@ from streamlsq.jit.lanes import REGISTER_LANES, lane_sum
 from streamlsq.jit.memory import Record, Span, in_lanes
 from streamlsq.jit.objects import Buffers, Indexes
 from streamlsq.jit.strided import load_float64, spaced
-from streamlsq.kernels.algebra.forecast import deviation_of, forecast, unknown_there, value_after
+from streamlsq.kernels.algebra.forecast import (
+    deviation_of,
+    forecast,
+    slope_there,
+    unknown_there,
+    value_after,
+)
 from streamlsq.kernels.batch.emit import put
 from streamlsq.kernels.batch.gram import STRIP
 from streamlsq.kernels.batch.loads import load_columns
@@ -31,7 +37,7 @@ def _predict_along_rows(
         for j in range(whole):
             x = load_float64(address, 8, terms, spaced(j * REGISTER_LANES, 1, zero))
             rises += coefs[j] * deviation_of(rules, x, -0.0, highs[j], lows[j])
-        rise = lane_sum(rises)
+        rise = lane_sum(rises) + (coef[terms] if rules.ar1 else 0.0)
         for j in range(whole * REGISTER_LANES, terms):
             x_alone = load_float64(address, 8, terms, j)
             rise += coef[j] * deviation_of(rules, x_alone, -0.0, high[j], low[j])
@@ -48,7 +54,7 @@ def predict_rows(
     stop: int,
     scratch: Span,
 ) -> None:
-    """Emit `forecast` for rows of x, each by its slot's reading. O(m) a row."""
+    """Emit `forecast` or `derivative` for rows of x, each by its slot's reading. O(m) a row."""
     rules, states, work = open_table(table)
     job, keyed = job_at(rules, batch, 0), array_length(slots) > 0
     wide = wide_at(rules, in_lanes(scratch, STRIP), 0)
@@ -63,10 +69,14 @@ def predict_rows(
             load_columns(job, index, work.row, rules.features)
             value = forecast(rules, tally, reading.coef, work.row, work)[0]
             put(job, job.forecast, index, value + unknown_there(reading, work))
+            if job.derivative:
+                put(job, job.derivative, index, slope_there(rules, reading, work))
             index += 1
         else:
             rows = spaced(index, 1, wide.zero)
             load_columns(job, rows, wide.row, rules.features)
             values = forecast(rules, tally, reading.coef, wide.row, wide)[0]
             put(job, job.forecast, rows, values + unknown_there(reading, wide))
+            if job.derivative:
+                put(job, job.derivative, rows, slope_there(rules, reading, wide))
             index += STRIP

@@ -86,7 +86,7 @@ def _stage_powers(
     factor, row, ordinary = reference.factor, wide.row, True
     for strip in range(strips[1]):
         load_columns(job, spaced(strip_start(rows, strips[0] + strip), rows[2], tile), row, 2)
-        high, low = terms_of(reference, row, wide)
+        high, low = terms_of(rules, reference, row, wide)
         for j in range(reference.m):
             deviation = (high[j] - factor.high[j]) + (low[j] - factor.low[j])
             tile[(j + 1) * COLUMN_STRIPS + strip] = deviation

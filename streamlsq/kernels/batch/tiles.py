@@ -34,6 +34,10 @@ WIDE = Layout(
     # The square root of each row's decay: against the reference, and against the tile's last row.
     root_decay=When("decays", lambda shape: TILE_STRIPS),
     ramp=When("decays", lambda shape: TILE_STRIPS),
+    # For steps. The first two have two strips more, for the rows before the tile.
+    spacing_times=When("ar1", lambda shape: TILE_STRIPS + 2),
+    roots=When("ar1", lambda shape: TILE_STRIPS + 2),
+    links=When("ar1", lambda shape: TILE_STRIPS),
 )
 wide_at = viewer(WIDE)
 WIDE_BUFFER, TILE_BUFFER, GRAM_BUFFER, SECOND_GRAM_BUFFER = range(4)
@@ -43,7 +47,7 @@ _WHITENED_TOGETHER = 8 * REGISTER_LANES  # rows: enough chains of sums to hide t
 
 
 @part(when=lambda spec: spec.decays and not spec.windowed)
-def _set_root_decays(
+def set_root_decays(
     rules: Record,
     job: Record,
     rows: Rows,
@@ -76,8 +80,8 @@ def _set_root_decays(
             wide.ramp[strip] = halve((age - youngest) * rate)
 
 
-@part(when=lambda spec: not (spec.width or spec.windowed))
-def _add_tile(
+@part(when=lambda spec: not spec.windowed and (spec.ar1 or not spec.width))
+def add_tile(
     rules: Record,
     factor: Record,
     dense: bool,
@@ -131,12 +135,12 @@ def sweep(
     total = (rows[1] + STRIP - 1) // STRIP
     for done in range(0, total, TILE_STRIPS):
         strips = (done, min(total - done, TILE_STRIPS))
-        _set_root_decays(rules, job, rows, strips, reference, wide)
+        set_root_decays(rules, job, rows, strips, reference, wide)
         if not take_strips(rules, job, rows, strips, reference, tile, wide):
             return False
-        _add_tile(
-            rules, reference.factor, dense, scratch, wide, strips[1], next_tile(job, rows, strips)
-        )
+        if not len(totals.products):  # else they were added in registers
+            later = next_tile(job, rows, strips)
+            add_tile(rules, reference.factor, dense, scratch, wide, strips[1], later)
         # Short sums round less.
         _move_triangle(totals, totals.products, gram)
         if rules.decays:

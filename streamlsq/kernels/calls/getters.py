@@ -37,8 +37,8 @@ from streamlsq.jit.objects import (
     type_identity,
 )
 from streamlsq.jit.pointers import call_at
-from streamlsq.kernels.algebra.arithmetic import NAN, copy
-from streamlsq.kernels.algebra.forecast import forecast, unknown_there
+from streamlsq.kernels.algebra.arithmetic import INFINITY, NAN, copy
+from streamlsq.kernels.algebra.forecast import forecast_ahead, unknown_there
 from streamlsq.kernels.algebra.inference import (
     ERRORS_ROOM,
     forecast_deviation,
@@ -50,6 +50,7 @@ from streamlsq.kernels.algebra.solve import publish
 from streamlsq.kernels.algebra.student_t import normal_score, series_quantile
 from streamlsq.kernels.calls.gate import heading_of, open_buffers
 from streamlsq.kernels.calls.python_values import in_time_units, take_number, take_query
+from streamlsq.kernels.stages.pairing import lag_of
 from streamlsq.kernels.state import STATES_BUFFER, WORK, common_of, heading_at, state_at, work_at
 from streamlsq.kernels.step import open_table, solve_and_assess
 
@@ -106,7 +107,8 @@ def read_one(table: Buffers, spare: Span, reading: int, x: Object, weight: Objec
     elif reading == STDERR:
         standard_errors(rules, state.tally, work.params, spare + len(work.values), work)
     elif reading == ZSCORE or reading >= PREDICTION:
-        expected, error = forecast(rules, state.tally, work.coef, row, work)
+        lag = lag_of(rules, state, row) if reading == ZSCORE else INFINITY
+        expected, error = forecast_ahead(rules, state, row, lag, work)
         unknown = unknown_there(work, work)
         deviation, dof = forecast_deviation(rules, state.tally, row.weight, work), work.dof
         work.value, work.error, work.params[0] = expected + unknown, deviation, dof
@@ -145,7 +147,7 @@ def first_shown(common: Record, reading: int) -> int:
 def find_reading(table: Buffers, reading: int) -> tuple[bool, float, Span]:
     """Whether a reading could be had here, and its number or its array."""
     common, heading = common_of(table), heading_of(table)
-    if reading == SLOPE and common.is_line and heading.solved == 1:  # the commonest, in brief
+    if reading == SLOPE and common.has_slope and heading.solved == 1:  # the commonest, in brief
         return True, heading.params[1], heading.params
     if reading == COUNTED:
         return (
@@ -153,7 +155,7 @@ def find_reading(table: Buffers, reading: int) -> tuple[bool, float, Span]:
             state_at(common, buffer_at(table, STATES_BUFFER), 0).tally.count,
             heading.params,
         )
-    found = reading != SLOPE or common.is_line > 0
+    found = reading != SLOPE or common.has_slope > 0
     is_published = (reading <= INTERCEPT) | (reading == COEF) | (reading == PARAMS)
     if not (is_published and heading.solved == 1):
         heading = _spare_heading(common)

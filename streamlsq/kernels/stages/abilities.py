@@ -11,7 +11,8 @@ class Can(enum.Flag):
     SPLIT = enum.auto()  # parts of a stream may be fitted apart, each unaware of earlier rows
     REGROUP = enum.auto()  # and their sum is cheap, and just what the rows in turn would give
     TAKE_OUT = enum.auto()
-    RUN_IN_LANES = enum.auto()  # in block summaries too
+    SUMMARISE = enum.auto()  # a block at a time
+    RUN_IN_LANES = enum.auto()
     RUN_LEAN = enum.auto()
     RUN_AS_LINE = enum.auto()
     SUM_BY_KEY = enum.auto()
@@ -25,7 +26,7 @@ class Stage(NamedTuple):
 
 _ADDS_UP = Can.MERGE | Can.SPLIT
 _UNADJUSTED = Can.RUN_LEAN | Can.RUN_AS_LINE
-_IN_LANES = Can.RUN_IN_LANES | _UNADJUSTED
+_IN_LANES = Can.SUMMARISE | Can.RUN_IN_LANES | _UNADJUSTED
 _PLAIN = _ADDS_UP | _IN_LANES | Can.REGROUP | Can.TAKE_OUT | Can.SUM_BY_KEY
 
 _CHECK = Stage("checks", _PLAIN)
@@ -38,6 +39,11 @@ STAGES = {
     "fit_intercept": Stage("fit_intercept", _PLAIN & ~_UNADJUSTED),
     "ridge": Stage("ridge", _PLAIN & ~_UNADJUSTED),
     "degree": Stage("degree", _PLAIN & ~(Can.SUM_BY_KEY | Can.RUN_AS_LINE)),
+    **dict.fromkeys(
+        ("period", "harmonics"), Stage("period", _PLAIN & ~(Can.SUM_BY_KEY | _UNADJUSTED))
+    ),
+    "noise": Stage("noise", _ADDS_UP | Can.SUMMARISE),
+    "jump": Stage("jump", reason="judges each row by all earlier ones"),
     "clock": Stage("clock", _ADDS_UP | _IN_LANES | Can.TAKE_OUT),
     "max_gap": Stage(
         "max_gap", Can.MERGE | _IN_LANES | Can.TAKE_OUT, "judges each row by all earlier ones"

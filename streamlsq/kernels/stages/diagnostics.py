@@ -13,7 +13,7 @@ from streamlsq.jit.memory import Record, Span, in_lanes
 from streamlsq.jit.objects import Buffers
 from streamlsq.kernels.algebra.arithmetic import copy, fill
 from streamlsq.kernels.algebra.factor import unwhiten, whiten
-from streamlsq.kernels.algebra.polynomial import shift_powers, terms_of
+from streamlsq.kernels.algebra.polynomial import degree_of, shift_powers, terms_of
 from streamlsq.kernels.algebra.solve import solve
 from streamlsq.kernels.stages.ring import held_row
 
@@ -21,7 +21,7 @@ WAITING_ROWS = 128
 
 
 @part()
-def _change_of_basis(old: Record, new: Record, work: Record) -> None:
+def _change_of_basis(rules: Record, old: Record, new: Record, work: Record) -> None:
     """Set `work.change` to the matrix that takes coordinates from `old` to `new`."""
     size, z = old.m + 1, work.z
     shift = old.origin[0] - new.origin[0] if old.polynomial else 0.0
@@ -33,7 +33,7 @@ def _change_of_basis(old: Record, new: Record, work: Record) -> None:
         else:
             copy(z, old.factor.high)
         if old.polynomial:
-            shift_powers(z, old.terms, 0.0 if column else 1.0, shift)
+            shift_powers(z, degree_of(rules), 0.0 if column else 1.0, shift)
         if column == 0:
             for j in range(old.m):
                 z[j] = (z[j] - new.factor.high[j]) + (old.factor.low[j] - new.factor.low[j])
@@ -64,7 +64,7 @@ def rebase(rules: Record, sums: Record, tally: Record, work: Record) -> None:
     basis = work.spare
     copy(basis.origin, tally.origin)
     copy(basis.factor.values, work.factor.values)
-    _change_of_basis(sums.basis, basis, work)
+    _change_of_basis(rules, sums.basis, basis, work)
     copy(sums.basis.values, basis.values)
     _transform(sums.fourth, work)
     if rules.lags:
@@ -121,7 +121,7 @@ def fold(rules: Record, table: Buffers, state: Record, final: bool, work: Record
     rebase(rules, state.sums, state.tally, work)
     for index in range(ring.held):
         row = held_row(rules, table, ring, index)
-        high, low = terms_of(basis, row, work)
+        high, low = terms_of(rules, basis, row, work)
         row.coordinates[0] = 1.0
         z = row.coordinates + 1
         for j in range(state.m):

@@ -66,7 +66,7 @@ def _never_a_line(
 
 
 @part(
-    when=lambda spec: spec.width == 2 and not (spec.polynomial or spec.decays),
+    when=lambda spec: spec.width == 2 and not (spec.polynomial or spec.decays or spec.ar1),
     otherwise=_never_a_line,
 )
 def _sum_as_line(
@@ -126,7 +126,7 @@ def rebuild(rules: Record, table: Buffers, state: Record, work: Record) -> None:
     if window.front == 0:
         renew_front(rules, state)
     front = window.front
-    whole = front // stride
+    whole = max(front - 1, 0) // stride  # the oldest row is in no checkpoint, as it may change
     fill(tally.values, 0.0)
     if not window.cached:
         for index in range(whole):

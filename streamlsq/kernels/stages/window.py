@@ -11,11 +11,13 @@ from streamlsq.jit.objects import Buffers
 from streamlsq.kernels.algebra.arithmetic import copy, elapsed
 from streamlsq.kernels.algebra.factor import explained_ss, upper_row
 from streamlsq.kernels.algebra.rank import LEAST_SQUARES, ROUNDING, underflows
-from streamlsq.kernels.algebra.tally import observe
+from streamlsq.kernels.algebra.steps import add_link
+from streamlsq.kernels.algebra.tally import decay_of, observe
 from streamlsq.kernels.stages.clock import Instant, clock_of, time_of
 from streamlsq.kernels.stages.rebuilding import prepare_rebuild, rebuild
 from streamlsq.kernels.stages.ring import held_row
 from streamlsq.kernels.stages.ring_order import drop_oldest
+from streamlsq.kernels.state import UNLINKED
 
 _GUARD = 16.0  # a pivot may fall this far below its peak, at a cost of 1.2 digits
 _LONGEST_SERVICE = 4.0  # in windows
@@ -28,6 +30,9 @@ def raise_peaks(state: Record, decay: Real) -> None:
     window.peak_weight = larger(window.peak_weight * decay, factor.weight)
     for j in range(state.m):
         window.peaks[j] = larger(window.peaks[j] * decay, factor.pivots[j])
+    steps, peaks = state.tally.steps.factor, window.step_peaks
+    for j in range(len(peaks)):
+        peaks[j] = larger(peaks[j] * decay, steps.pivots[j] if j < state.m else steps.weight)
 
 
 @part(when=lambda spec: spec.windowed)
@@ -94,6 +99,33 @@ def withdraw(rules: Record, state: Record, row: Record, weight: Real, work: Reco
     return bool(anywhere(spoilt))
 
 
+def _nothing_linked(
+    rules: Record, table: Buffers, state: Record, is_kept: bool, work: Record
+) -> bool:
+    return False
+
+
+@part(when=lambda spec: spec.ar1 and spec.windowed, otherwise=_nothing_linked, inline=False)
+def unlink_oldest(
+    rules: Record, table: Buffers, state: Record, is_kept: bool, work: Record
+) -> bool:
+    """Make the oldest row the first of the chain, in the tally too if that `is_kept`.
+
+    Returns whether the steps can no longer be trusted.
+    """
+    if not state.ring.held:
+        return False
+    row, tally, peaks = held_row(rules, table, state.ring, 0), state.tally, state.window.step_peaks
+    if row.link != UNLINKED and has_expired(rules, state, row.before):
+        add_link(rules, tally, row, -decay_of(rules, tally, row) if is_kept else 0.0, work)
+        row.link = UNLINKED
+    copy(state.first.values, row.values)
+    spoilt = not tally.steps.factor.weight * _GUARD >= peaks[state.m]
+    for j in range(state.m):
+        spoilt |= not tally.steps.factor.pivots[j] * _GUARD >= peaks[j]
+    return bool(spoilt)
+
+
 @part(inline=False)
 def drop_expired(rules: Record, table: Buffers, state: Record) -> None:
     """From a sorted ring, leaving the tally as it is. O(log n)."""
@@ -122,6 +154,8 @@ def evict_from_ring(rules: Record, table: Buffers, state: Record, work: Record) 
             break
         spoilt = spoilt or withdraw(rules, state, row, row.weight, work)
         drop_oldest(rules, table, state, 1)
+    if ring.held < before:
+        spoilt |= unlink_oldest(rules, table, state, not spoilt, work)
     if rules.decays:
         state.stale = max(state.stale - (before - ring.held), 0.0)
     if spoilt:
