@@ -18,8 +18,11 @@ else:
 
 # The timestamp is both x and the clock. If it steps back, the rows still count by their age.
 fit = LeastSquares(window="6h", time_unit="h", min_samples=36, noise="ar1")
-track = fit.track(log.timestamp, log.value, fields=("slope", "zscore"))
-log["trend"], alarms = track.slope, log.timestamp[Cusum().update_many(track.zscore)]
+log["trend"] = fit.track(log.timestamp, log.value).slope
+
+# Alarms go by a plain fit's scores, in which a step lasts. Cusum allows for their correlation.
+scores = LeastSquares(window="6h").track(log.timestamp, log.value, fields="zscore").zscore
+alarms = log.timestamp[Cusum().update_many(scores)]
 
 for label, row in {"rise": log.trend.idxmax(), "fall": log.trend.idxmin()}.items():
     print(f"fastest {label}: {log.trend[row]:+.2f} degrees an hour, up to {log.timestamp[row]}")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlsq.checking import checked_number
 from streamlsq.engine.plan import Floats
 from streamlsq.inputs.cells import read_cell
 from streamlsq.inputs.many_rows import read_column
@@ -12,7 +13,6 @@ from streamlsq.jit.layout import Shape
 from streamlsq.jit.spec import Spec
 from streamlsq.kernels.alarm import ALARM, PRIOR, watch
 from streamlsq.locks import ProcessLocks
-from streamlsq.options import checked_number
 from streamlsq.storage.envelope import Saveable, Saved
 
 _ANY_SPEC = Spec()

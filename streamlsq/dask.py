@@ -50,7 +50,7 @@ def fit(
     x, y, weight, time, by : str
         Names of columns, or of the index. `x` may be several.
     **options
-        As for `LeastSquares`, but for `huber` and `max_gap`.
+        As for `LeastSquares`, but for `huber`, `jump` and `max_gap`.
 
     Returns
     -------

@@ -147,8 +147,8 @@ class GroupedLeastSquares(Stored, Saveable, Mapping[Key, Snapshot]):
         level: float = 0.95,
     ) -> dict[str, NDArray[Any]]:
         """A row per key, as columns for any data frame: ``key``, ``n``, ``<term>``,
-        ``<term>_stderr``, ``sigma``, ``r2``, ``rho`` under AR(1) noise, ``n_skipped``, and with
-        a clock ``time`` and ``last_time``, that of the key's newest row.
+        ``<term>_stderr``, ``sigma``, ``r2``, ``rho`` and ``n_jumps`` where they apply,
+        ``n_skipped``, and with a clock ``time`` and ``last_time``, that of the key's newest row.
 
         A `limit` or a `floor` adds `time_to`'s ``state``, ``when``, ``earliest`` and ``latest``.
 

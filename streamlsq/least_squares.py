@@ -6,6 +6,7 @@ from typing import Any, Literal, NoReturn, Self, Unpack, cast
 
 import numpy as np
 
+from streamlsq.checking import checked_choice
 from streamlsq.engine.changes import advance_clock, copy_whole, merge_into
 from streamlsq.engine.plan import Floats, plan_for
 from streamlsq.engine.removal import remove_row
@@ -21,7 +22,7 @@ from streamlsq.engine.store import Store
 from streamlsq.engine.table import Table
 from streamlsq.inputs.schema import UNSHAPED
 from streamlsq.kernels.calls.getters import R2, SIGMA, STDERR
-from streamlsq.options import Keywords, Options, checked_choice, described_options
+from streamlsq.options import Keywords, Options, described_options
 from streamlsq.results import curve
 from streamlsq.results.calibration import inverse_of
 from streamlsq.results.intervals import interval_of
@@ -285,7 +286,7 @@ class LeastSquares(SingleFit):
         >>> fit.update_many([0, 1, 2, 3], [10, 21, 29, 40])
         >>> full = fit.time_to(limit=100)
         >>> full.state, round(full.when, 1), round(full.earliest, 1), round(full.latest, 1)
-        ('approaching', 9.2, 7.9, 11.0)
+        ('approaching', 9.2, 7.9, 10.9)
         """
         return time_to_of(self._snapshot(), limit, floor, level)
 
@@ -298,7 +299,7 @@ class LeastSquares(SingleFit):
         >>> fit = LeastSquares()
         >>> fit.update_many([0, 1, 2, 3], [10, 21, 29, 40])
         >>> [round(x, 2) for x in fit.inverse(25)]
-        [1.5, 1.02, 1.98]
+        [1.5, 1.03, 1.97]
         """
         return inverse_of(self._snapshot(), y, level, weight)
 

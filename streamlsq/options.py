@@ -3,7 +3,6 @@
 import dataclasses
 import datetime as dt
 import math
-import numbers
 import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -21,6 +20,7 @@ from typing import (
 
 import numpy as np
 
+from streamlsq.checking import checked_choice, checked_count, checked_number
 from streamlsq.times import UNITS, duration_nanoseconds, duration_text, is_duration
 
 Duration: TypeAlias = str | dt.timedelta | np.timedelta64
@@ -32,30 +32,7 @@ MAX_LAGS = 1000
 MAX_PERIODS = 8
 MAX_HARMONICS = 50
 MAX_CORRELATED_TERMS = 200
-_MAX_COUNT = 2**53
 _MAX_DURATION = 10**21
-
-
-def checked_count(name: str, value: object, least: int, most: int = _MAX_COUNT) -> int:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool | np.timedelta64):
-        raise TypeError(f"{name} must be an int, got {value!r}")
-    if not least <= int(value) <= most:
-        raise ValueError(f"{name} must be from {least} to {most:,}, got {value}")
-    return int(value)
-
-
-def checked_number(name: str, value: object, least: float, most: float = 1e100) -> float:
-    if not isinstance(value, numbers.Real) or isinstance(value, bool | np.timedelta64):
-        raise TypeError(f"{name} must be a number, got {value!r}")
-    if value < least or not value <= most:
-        raise ValueError(f"{name} must be from {least:g} to {most:g}, got {value}")
-    return float(value)
-
-
-def checked_choice(name: str, value: object, choices: tuple[str, ...]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
-    return str(value)
 
 
 def _flag(name: str, value: object) -> bool:

@@ -70,7 +70,7 @@ def typical_weight(model: LeastSquares, x: Any, y: NDArray[Any]) -> float:
     return float(model.sigma**2 / squares.mean()) if squares.any() and model.sigma else 1.0
 
 
-def _band_weights(weight: Any, x: NDArray[Any], steps: NDArray[Any]) -> Any:
+def _band_weights(weight: Any, x: NDArray[Any], grid: NDArray[Any]) -> Any:
     """Along the range of x: the weight whose variance is the mean of the nearby points'."""
     if not is_sequence(weight):
         return weight
@@ -78,15 +78,13 @@ def _band_weights(weight: Any, x: NDArray[Any], steps: NDArray[Any]) -> Any:
     used = np.flatnonzero(np.isfinite(x) & (weights > 0) & np.isfinite(weights))
     if not len(used):
         return np.nan
-    known = x[np.isfinite(x)]
-    rows = used[np.argsort(x[used])]
-    width = known.max() - known.min()
-    places = (x[rows] - known.min()) / width if width else np.zeros(len(rows))
+    rows, width = used[np.argsort(x[used])], grid[-1] - grid[0]
+    places = (x[rows] - grid[0]) / width if width else np.zeros(len(rows))
     parts = np.array_split(np.arange(len(rows)), min(_WEIGHT_STRETCHES, len(rows)))
     centres, variances = zip(
         *((places[p].mean(), np.mean(1 / weights[rows[p]])) for p in parts), strict=True
     )
-    return 1 / np.interp(steps, centres, variances)
+    return 1 / np.interp(np.linspace(0, 1, len(grid)), centres, variances)
 
 
 def fit(
@@ -123,13 +121,17 @@ def fit(
     x = _array(next(iter(x.values())) if isinstance(x, dict) else x, "x")
     _scatter(ax, x, y)
     if len(known := x[np.isfinite(x)]):
+        if plan.options.jump:  # the curve is the present level's
+            away = np.flatnonzero(np.abs(y - model.predict(x)) > plan.options.jump)
+            later = x[away[-1] + 1 :] if len(away) else known
+            known = later[np.isfinite(later)] if np.isfinite(later).any() else known
         start, stop = known.min(), known.max()
         if x.dtype.kind == "M" and stop - start > np.timedelta64(1, "ms"):
             start, stop = start.astype("datetime64[us]"), stop.astype("datetime64[us]")
         steps = np.linspace(0, 1, 10 * _CURVE_POINTS if plan.spec.cyclic else _CURVE_POINTS)
         grid = start + (stop - start) * steps
         ax.plot(grid, model.predict(grid), color=_LINE, lw=2, label="fit")
-        weights = typical_weight(model, x, y) if weight is None else _band_weights(weight, x, steps)
+        weights = typical_weight(model, x, y) if weight is None else _band_weights(weight, x, grid)
         low, high = model.interval(grid, level=level, kind=kind, weight=weights)
         label = f"{100 * level:g}% {kind} band"
         ax.fill_between(grid, low, high, color=_LINE, alpha=0.15, lw=0, label=label)

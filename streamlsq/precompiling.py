@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Unpack
 
+from streamlsq.checking import checked_count
 from streamlsq.engine import sizes
 from streamlsq.engine.plan import Plan, plan_for
 from streamlsq.engine.routes.by_lanes import lane_specs
@@ -30,7 +31,7 @@ from streamlsq.kernels.line.advance import advance_line
 from streamlsq.kernels.searching import invert_readings, reach_limit
 from streamlsq.kernels.stages.abilities import Can
 from streamlsq.kernels.whole_states import add_states, advance_clocks, take_back
-from streamlsq.options import MAX_FEATURES, Keywords, Options, checked_count
+from streamlsq.options import MAX_FEATURES, Keywords, Options
 from streamlsq.threads import HAS_GIL
 
 

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from streamlsq.checking import checked_count, checked_number
 from streamlsq.engine.plan import plan_for
 from streamlsq.engine.store import Store
 from streamlsq.engine.table import Table
 from streamlsq.inputs.cells import Kind
 from streamlsq.inputs.many_rows import read_column
 from streamlsq.inputs.schema import Schema
-from streamlsq.options import MAX_FEATURES, Options, checked_count, checked_number
+from streamlsq.options import MAX_FEATURES, Options
 from streamlsq.single_fit import SINGLE_FIT_CALLS, SingleFit
 from streamlsq.storage.envelope import Saved
 from streamlsq.storage.named_arrays import table_as_saved, table_from_saved

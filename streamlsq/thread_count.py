@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from streamlsq.options import checked_count
+from streamlsq.checking import checked_count
 
 _MOST_THREADS = 1024
 _ROOT = Path("/")

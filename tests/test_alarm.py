@@ -80,3 +80,19 @@ def test_the_alarm_finds_the_niles_shift():
     scores = LeastSquares(degree=0).track(nile.year, nile.volume, fields="zscore").zscore
     assert 1898 < nile.year[alarm.update_many(scores)].iloc[0] <= 1910
     assert alarm.direction == -1
+
+
+@pytest.mark.parametrize("step", [10, 100])
+def test_a_large_step_in_correlated_noise_fires(step, rng):
+    rows, caught = np.arange(3000), 0
+    for noise in correlated(rng, 0.9, 40, 3000):
+        track = LeastSquares(halflife=72).track(
+            rows, noise + step * (rows >= 2500), fields="zscore"
+        )
+        caught += Cusum().update_many(track.zscore)[2500:2520].any()
+    assert caught >= 38
+
+
+def test_a_shift_the_other_way_is_a_new_episode():
+    alarm = Cusum()
+    assert alarm.update_many([3.0] * 6 + [-3.0] * 6).sum() == 2 and alarm.direction == -1

@@ -162,3 +162,9 @@ def test_a_closed_output_ends_it_quietly(tmp_path):
         process.stdout.readline()
         process.stdout.close()
         assert (process.wait(), process.stderr.read()) == (0, "")
+
+
+@pytest.mark.parametrize("flags", [("--time-unit", "h"), ("--period", "1d", "--period", "1w")])
+def test_track_takes_the_options_that_need_timestamps(flags, command, tmp_path):
+    (tmp_path / "log.csv").write_text("t,v\n2027-01-01T00:00,1\n2027-01-01T01:00,2\n")
+    assert command("track", "log.csv", "-y", "v", "--time", "t", *flags).count("\n") == 3

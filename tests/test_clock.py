@@ -109,3 +109,58 @@ def test_a_device_that_boots_in_1970_keeps_its_fit_through_a_reboot(fit_of):
     boots = [(EPOCH, 9, 0), (START, 900, 1), (EPOCH, 20, 0)]
     fit = fit_of(*boots, window="3h", late="skip")
     assert (fit.slope, fit.n) == (approx(1), 180)
+
+
+@pytest.mark.parametrize("more", [{}, {"late": "skip"}, {"late": "skip", "max_gap": "1d"}], ids=str)
+@pytest.mark.parametrize("memory", MEMORIES, ids=str)
+def test_a_clock_that_was_a_month_ahead_for_a_while_comes_back(memory, more, fit_of):
+    glitch = (START + 30 * DAY + 100 * MINUTE, 50, 1)
+    fit = fit_of((START, 100, 1), glitch, (START + 150 * MINUTE, 10, -1), **memory, **more)
+    assert (fit.slope, fit.time) == (approx(-1), START + 159 * MINUTE)
+
+
+def test_one_time_that_is_some_half_lives_ahead_does_not_outweigh_the_stream(fit_of):
+    stream = (START, 100, 1), (START + DAY, 1, 0), (START + 100 * MINUTE, 10, -1)
+    assert fit_of(*stream, halflife="1h").slope == approx(-1)
+
+
+def test_rows_from_1970_soon_end_the_old_slope(fit_of):
+    assert np.isnan(fit_of((START, 100, 1), (EPOCH, 30, -1), halflife="1h", late="skip").slope)
+
+
+def test_max_gap_keeps_1970_out_of_a_growing_fit(fit_of):
+    stream = (START, 100, 1), (EPOCH, 1, 0)
+    assert fit_of(*stream, max_gap="1d", late="skip").slope == approx(1)
+    with pytest.raises(ValueError, match="over 20 years old"):
+        fit_of(*stream, max_gap="1d")
+
+
+@pytest.mark.parametrize("late", ["raise", "skip"])
+@pytest.mark.parametrize("years", [(50, 80), (80, 50)], ids=str)
+def test_two_different_wild_times_running(years, late, fit_of):
+    wild = [(START + 365 * count * DAY, 1, 0) for count in years]
+    fit = fit_of((START, 100, 1), *wild, (START + 102 * MINUTE, 10, -1), window="3h", late=late)
+    assert fit.slope == approx(-1)
+
+
+def test_a_row_from_inside_a_gap_of_years_is_merely_late(fit_of):
+    stream = (START, 100, 0), (START + 730 * DAY, 100, 1), (START + 180 * DAY, 20, 0)
+    assert fit_of(*stream, halflife="1h", late="skip").slope == approx(1)
+
+
+def test_an_outdated_fit_forecasts_by_no_route(rng):
+    rows = Rows(*rng.normal(size=(2, 1200)), times=np.r_[5000:5100, 0:1099, 5100])
+    fit = LeastSquares(window="50s", late="skip")
+    errors = [rows.update(fit, row) for row in range(1200)]
+    assert np.isnan(errors[1099:]).all() and np.isfinite(fit.slope)
+    for fields in ("error", ("error", "params")):
+        tracked = rows.track(LeastSquares(window="50s", late="skip"), fields).error
+        assert tracked == approx(errors, nan_ok=True)
+
+
+@pytest.mark.parametrize("route", [by_rows, by_resuming])
+def test_huber_warms_up_again_when_the_clock_restarts_it(route, rng):
+    x, times = rng.normal(size=1100), np.arange(1100.0)
+    y = 2 * x + rng.normal(size=1100)
+    times[1000], y[1001] = 4e9, 1000
+    assert route(Rows(x, y, times=times), huber=1.345, halflife="200s").slope == approx(2, abs=0.4)

@@ -164,3 +164,44 @@ def test_exact_stuck_and_distant_rows(rng):
     far = by_array(Rows(np.insert(X, 1, 7.0, axis=1) + 2.0**30, y + 2.0**30), noise="ar1")
     assert_allclose([far.rho, *far.coef[[0, 2]]], [near.rho, *near.coef], 1e-11)
     assert_array_equal(np.isnan(far.stderr), [False, False, True, False])
+
+
+@pytest.mark.parametrize(("rho", "halflife"), [(0, "10s"), (-0.8, 10)])
+def test_error_bars_never_collapse_under_a_short_memory(rho, halflife, rng):
+    x, rows = rng.normal(size=20_000), np.arange(20_000)
+    y, times = 2 * x + correlated(rng, rho, 20_000), rows + 24 * (rows // 100)
+    track = LeastSquares(noise="ar1", halflife=halflife).track(x, y, times=times, fields="sigma")
+    assert track.sigma[100:].min() > 0.15
+
+
+@pytest.mark.parametrize("memory", [{"window": "100s"}, {"halflife": "4s"}], ids=str)
+@pytest.mark.parametrize("place", [120, 129])
+def test_a_late_outlier_that_has_gone_leaves_no_trace(memory, place, rng):
+    x, times = rng.normal(size=130), np.arange(130.0)
+    y, times[place] = 2 * x + rng.normal(size=130), place - 95
+    fits = []
+    for size in (0, 100):
+        y[place] += size
+        fits.append(by_array(Rows(x, y, times=times), noise="ar1", **memory))
+        fits[-1].advance(140)
+    assert fits[1].sigma == approx(fits[0].sigma, rel=0.01)
+
+
+def test_a_window_with_late_rows_is_that_of_its_rows_in_order_with_the_rest_apart(rng):
+    rows = _stream(rng, 3000)
+    rows.times[rng.integers(3000, size=300)] -= rng.integers(1, 150, 300)
+    options = {"noise": "ar1", "window": "200s", "late": "skip"}
+    for stop in (50, 700, 3000):
+        part = rows.part(0, stop)
+        fit = by_rows(part, **options)
+        inside = part.times > part.times.max() - 200
+        fresh = by_array(Rows(*(column[inside] for column in part)), **options)
+        for other in (fresh, fit + LeastSquares(**options)):
+            assert_allclose([*other.params, other.rho], [*fit.params, fit.rho], 1e-9)
+
+
+def test_a_gap_is_found_just_after_rows_out_of_order(rng):
+    times = np.r_[0:300, 5000:5020]
+    times[[295, 296]] = 296, 295
+    fit = by_array(Rows(times, correlated(rng, 0.9, 320), times=times), noise="ar1", max_gap="1d")
+    assert fit._saved().arrays["steps.cuts"] == 1

@@ -121,3 +121,45 @@ def test_a_steep_trend_is_not_a_jump_at_every_row():
     assert (fit.slope, fit.n_jumps) == (100, 2)
     with pytest.raises(ValueError, match="cannot merge fits that use jump"):
         fit + fit
+
+
+DISK = {"halflife": "2d", "period": "1d", "jump": 5, "noise": "ar1", "time_unit": "d"}
+
+
+def _disk(rng):
+    hours = np.arange(336)
+    return 60 + hours / 12 + np.sin(hours * np.pi / 12) + rng.normal(0, 0.1, 336)
+
+
+@pytest.mark.parametrize("memory", [{}, {"halflife": None}], ids=str)
+def test_a_late_row_from_an_earlier_level_is_skipped(memory, rng):
+    y = _disk(rng) - 30 * (np.arange(336) >= 300)
+    fit = by_array(Rows(HOURS[:336], y), **DISK | memory)
+    before = fit.params
+    fit.update(HOURS[299], y[299])
+    assert (fit.n_skipped, fit.n_jumps) == (1, 1)
+    assert_allclose(fit.params, before, 1e-12)
+
+
+@pytest.mark.parametrize("trouble", ["flapping", "slow clean-up", "steep clean-up"])
+def test_the_slope_survives(trouble, rng):
+    y, falling = _disk(rng), np.clip(np.arange(336) - 300, 0, 4)
+    if trouble == "flapping":
+        y[[320, 322, 324]] = -999
+    else:
+        y -= falling * (4 if trouble == "slow clean-up" else 9)
+    fit = by_array(Rows(HOURS[:336], y), **DISK)
+    assert fit.slope == approx(2, abs=0.1) and fit.stderr[1] < 0.1
+
+
+def test_f_under_correlated_noise_is_the_wald_test(rng):
+    summary = by_array(Rows(HOURS[:336], _disk(rng)), **DISK).summary()
+    coef, covariance = summary.params[1:], summary.cov_params[1:, 1:]
+    assert summary.fvalue == approx(coef @ np.linalg.solve(covariance, coef) / 3, rel=1e-6)
+
+
+def test_a_cycle_that_the_rows_hardly_see_brings_no_limit_nearer(rng):
+    for _ in range(20):
+        days = np.arange(60) + rng.uniform(0, 60 / 86_400, 60)
+        fit = by_array(Rows(days, 50 + days / 2 + rng.normal(0, 0.1, 60)), period=1)
+        assert fit.time_to(limit=100).when == approx(100, abs=1)

@@ -222,7 +222,7 @@ except ValueError as error:
 
     assert "got 1e+200 hits: 0" in run()
     moved = ("    solved=COUNT,", "    unused=REAL,\n    solved=COUNT,")
-    assert "got 1e+200 hits: 1" in run("kernels/state.py", *moved)
+    assert "got 1e+200 hits: 1" in run("kernels/scratch.py", *moved)
     assert "got 1e+200 hits: 0" in run("jit/convention.py", "VERSION = ", "VERSION = 1 + ")
 
 

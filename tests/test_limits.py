@@ -163,3 +163,12 @@ def test_inverse_of_a_weighted_fit_needs_the_readings_weight():
         fit.inverse(1)
     _, low, high = fit.inverse(1, weight=9)
     assert [fit.interval(low, weight=9)[1], fit.interval(high, weight=9)[0]] == approx([1, 1])
+
+
+def test_fits_whose_x_has_no_spread_of_its_own():
+    wave = Rows(START + np.arange(49) * HOUR, np.sin(np.arange(49) * np.pi / 12))
+    cycle = by_array(wave, degree=0, period="1d", time_unit="ns")
+    assert abs(cycle.time_to(limit=0.5).when - (START + 50 * HOUR)) < np.timedelta64(1, "ms")
+    through_origin = by_array(Rows([2, 2, 2], [3.9, 4, 4.1]), fit_intercept=False)
+    assert [through_origin.time_to(limit=10).when, through_origin.inverse(10)[0]] == approx([5, 5])
+    assert by_array(Rows([2], [4]), ridge=1).time_to(limit=10).state == "unknown"

@@ -35,6 +35,7 @@ for _ in range(2):
     fit.coef, fit.stderr, fit.zscore, fit.predict(row), fit.interval(row, weight=1.0, level=0.9)
 fit.predict(X), fit.interval(X, weight=1.0), fit.summary(), fit.moments(), fleet.table()
 streamlsq.from_bytes((fit + fit).to_bytes()), fleet + fleet, fleet[0].sigma
+{features} == 1 and (fit.time_to(limit=9), fit.inverse(1.0, weight=1.0), fleet.table(floor=0))
 fit.advance(10**8) if fit.time else fit.remove(row, 1.0)
 """
 

@@ -108,3 +108,9 @@ def test_years_days_and_calendar_offsets():
     ):
         with pytest.raises(ValueError, match="calendar offset"):
             LeastSquares(window=offset)
+
+
+def test_ridges_sigma_is_the_same_by_any_route_after_missing_rows(rng):
+    rows = Rows(*rng.normal(size=(2, 5000)), times=np.arange(5000))
+    rows.y[-200:] = np.nan
+    assert_allclose(*(route(rows, ridge=1, halflife="30s").sigma for route in ROUTES[:2]), 1e-9)

@@ -181,8 +181,11 @@ def track_command(
 
 def _load_kernels(fit: Any, request: Any, fields: tuple[str, ...]) -> None:
     """Load the kernels now, so that a live input's first row does not wait for them."""
-    trial, missing = streamlsq.LeastSquares(**fit.options | {"missing": "skip"}), np.nan
-    trial.track([[missing] * max(len(request.x), 1)], [0.0], times=[0.0], fields=fields)
+    trial = streamlsq.LeastSquares(**fit.options)
+    # Durations suit every option: they are numbers, and have a unit.
+    trial.track(
+        np.zeros((1, max(len(request.x), 1)), "timedelta64[s]"), [0.0], times=[0.0], fields=fields
+    )
 
 
 @command.command("merge")

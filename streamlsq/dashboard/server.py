@@ -15,9 +15,9 @@ from tornado.ioloop import IOLoop
 from tornado.netutil import bind_sockets
 
 from streamlsq import GroupedLeastSquares, LeastSquares
+from streamlsq.checking import checked_number
 from streamlsq.dashboard.page import Page
 from streamlsq.dashboard.recorder import Recorder
-from streamlsq.options import checked_number
 
 _POLL_SECONDS = 0.05
 

@@ -91,12 +91,12 @@ def _tile_number(value: float, digits: int = 4) -> str:
 
 
 def _time_to(fit: LeastSquares, limit: float, latest: Any) -> str:
-    crossing = fit.crossing(limit, after=latest)
-    if np.isnan(crossing):
-        return "not on this trend"
-    if not isinstance(crossing, np.datetime64):
-        return _tile_number(crossing - latest)
-    seconds = float(_drawn(crossing) - _drawn(latest)) / 1000
+    found = fit.time_to(limit=limit)
+    if found.state != "approaching":
+        return {"reached": "reached", "never": "not on this trend", "unknown": "–"}[found.state]
+    if not isinstance(found.when, np.datetime64):
+        return _tile_number(found.when - latest)
+    seconds = float(_drawn(found.when) - _drawn(latest)) / 1000
     unit, length = next((span for span in _SPANS if seconds >= 2 * span[1]), _SPANS[-1])
     return f"{seconds / length:,.1f} {unit}"
 

@@ -26,8 +26,8 @@ from streamlsq.kernels.calls.plain_batch import (
     feed_plain_batch,
 )
 from streamlsq.kernels.line.advance import advance_line
+from streamlsq.kernels.rules import JOB
 from streamlsq.kernels.stages.abilities import Can
-from streamlsq.kernels.state import JOB
 
 _MOST_SHORTCUTS = 32  # for a plan
 

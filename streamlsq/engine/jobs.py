@@ -18,7 +18,7 @@ from streamlsq.inputs.cells import exact_ratio
 from streamlsq.inputs.many_rows import Batch
 from streamlsq.jit.offsets import data_address
 from streamlsq.kernels.fields import FIELDS, OUTPUTS
-from streamlsq.kernels.state import JOB
+from streamlsq.kernels.rules import JOB
 from streamlsq.threads import Result, run_all
 from streamlsq.times import UNITS
 

@@ -16,9 +16,13 @@ from streamlsq.jit.known_objects import KNOWN_OBJECTS
 from streamlsq.jit.layout import INTEGER, Shape
 from streamlsq.jit.spec import WIDEST_CONSTANT, Spec
 from streamlsq.kernels.calls.getters import spare_size
+from streamlsq.kernels.rules import RULES
+from streamlsq.kernels.scratch import WORK
 from streamlsq.kernels.stages.abilities import Can, abilities_of
 from streamlsq.kernels.stages.diagnostics import WAITING_ROWS
-from streamlsq.kernels.state import ROW, RULES, STATE, TALLY, WORK
+from streamlsq.kernels.stages.huber import first_refit
+from streamlsq.kernels.stages.leaps import DECADES
+from streamlsq.kernels.state import ROW, STATE, TALLY
 from streamlsq.options import Options
 from streamlsq.times import UNITS, duration_nanoseconds
 
@@ -27,6 +31,8 @@ Slots: TypeAlias = NDArray[np.int64]
 
 LATE_HALF_LIVES = 64
 _LONG_SILENCE = 4.0  # half-lives
+_LONG_WEEKEND = 4 * UNITS["d"]
+_GROWING_MEMORY = 2000  # rows
 _UNSET_TIMES = ("last_time", "left", "wild_offset", "outdated_at")
 
 # After a silence RLS keeps this much of what it knew, so it has an answer in every direction.
@@ -133,6 +139,14 @@ class Plan:
                 by_term += exact_ratio(*(harmonic / length).as_integer_ratio())
         return np.array([*by_term, 0.0])
 
+    def _least_memory(self, rate: float) -> float:
+        """In rows; 0 where that depends on how fast they come."""
+        options = self.options
+        if str in map(type, (options.window, options.halflife)):
+            return 0.0
+        rows = min(self.span, 2 / (rate * math.log(2)) if rate else math.inf)
+        return rows if math.isfinite(rows) else _GROWING_MEMORY
+
     def _least_rows(self) -> int:
         options = self.options
         if options.min_samples is not None:
@@ -144,11 +158,17 @@ class Plan:
         options, kinds = self.options, self.schema.kinds
         rate = -math.log2(options.forgetting) if options.forgetting else 1 / _span(options.halflife)
         late_spans = [self.span if isinstance(options.window, str) else math.inf]
-        if isinstance(options.halflife, str):
+        if by_time := isinstance(options.halflife, str):
             late_spans.append(math.nextafter(LATE_HALF_LIVES * _span(options.halflife), math.inf))
         # Two doubles hold a timestamp to about the square of float64's rounding.
         rounding = [2.0**-104 if kind in ("integer", "timestamp") else 1.0 for kind in kinds]
-        leap = min(*late_spans, _span(options.max_gap))
+        lag_span = min(
+            late_spans[0], _LONG_SILENCE * _span(options.halflife) if by_time else math.inf
+        )
+        forgets_by_time = math.isfinite(lag_span)
+        if options.max_gap and not forgets_by_time:
+            late_spans, lag_span = [DECADES], DECADES
+        leap = min(lag_span, _span(options.max_gap))
         forgets = options.decays or options.window
         return {
             "width": self.m,
@@ -166,7 +186,10 @@ class Plan:
             "timed": options.timed,
             "late_span": min(late_spans),
             "max_gap": _span(options.max_gap),
+            "lag_span": lag_span,
             "leap": leap,
+            "long_leap": max(leap, _LONG_WEEKEND),
+            "forgets_by_time": forgets_by_time,
             "wild_leap": max(leap, UNITS["y"]),
             "long_silence": _LONG_SILENCE if options.counts_afresh else math.inf,
             "span": self.span,
@@ -178,11 +201,12 @@ class Plan:
             "stride": self.stride,
             "segment": self.segment,
             "rate": rate,
-            "rate_is_time": isinstance(options.halflife, str),
+            "rate_is_time": by_time,
             "unit_decay": options.forgetting or 2.0**-rate,
             "least_decay": _FILTER_LEAST_DECAY if self.is_filter else 0.0,
             "threshold": options.huber or 0.0,
             "warm_up": self.warm_up,
+            "memory": self._least_memory(rate),
             "lags": options.hac_lags,
             "jump": options.jump or 0.0,
             "time_column": kinds.index("timestamp") if "timestamp" in kinds else -(len(kinds) > 1),
@@ -207,7 +231,7 @@ class Plan:
         for name in _UNSET_TIMES if self.spec.may_have_clock else ():
             states[:, self.state[f"guard.{name}"]] = math.nan
         if self.spec.huber:
-            states[:, self.state["robust.next_refit"]] = 2 * self.m + 2
+            states[:, self.state["robust.next_refit"]] = first_refit(self.m)
             states[:, self.state["robust.recent"]] = math.inf
             states[:, self.state["robust.ranked"]] = math.inf
         return states

@@ -26,7 +26,7 @@ _SEARCHED_AT_ONCE = 4096
 class Reading:
     """The fields of `READING` for each slot. `errors` adds `stderr`, and `roots` needs it."""
 
-    def __init__(self, table: Table, *, errors: bool = False, roots: bool = False) -> None:
+    def __init__(self, table: Table, *, errors: int = False, roots: bool = False) -> None:
         self.table, self.plan = table, table.plan
         plan = table.plan
         self._at = READING.places(plan.shape)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from streamlsq.inputs.cells import Kind, is_missing, plain_value, read_cell, whole_number
 from streamlsq.jit.lanes import REGISTER_LANES
-from streamlsq.kernels import state
+from streamlsq.kernels import rules
 from streamlsq.kernels.calls.python_values import SMALL_INTEGER
 from streamlsq.refusals import Cause, RefusedType, RefusedValue, Where, at_row
 from streamlsq.times import (
@@ -25,11 +25,11 @@ from streamlsq.times import (
 
 _LARGEST_TERM = 1e100  # the kernels refuse more, and name the limit
 _STORAGE = {
-    np.dtype(np.float64): state.FLOAT64,
-    np.dtype(np.float32): state.FLOAT32,
-    np.dtype(np.int64): state.INT64,
-    np.dtype(np.uint64): state.UINT64,
-    np.dtype(np.complex128): state.TWO_DOUBLES,  # only ever made here
+    np.dtype(np.float64): rules.FLOAT64,
+    np.dtype(np.float32): rules.FLOAT32,
+    np.dtype(np.int64): rules.INT64,
+    np.dtype(np.uint64): rules.UINT64,
+    np.dtype(np.complex128): rules.TWO_DOUBLES,  # only ever made here
 }
 
 
@@ -92,14 +92,14 @@ class Columns(NamedTuple):
         """Some rows in a form that kernels read, and which form that is."""
         values, letter = self.values[start:stop], self.values.dtype.kind
         if self.is_direct:
-            return values, _STORAGE.get(values.dtype, state.TICKS)
+            return values, _STORAGE.get(values.dtype, rules.TICKS)
         if letter == "u" and values.itemsize == 8 and self.mask is None:
-            return values.astype(np.uint64), state.UINT64
+            return values.astype(np.uint64), rules.UINT64
         whole = letter in "mM" or (letter == "i" and values.itemsize == 8)
         converted = values.astype(np.int64 if whole else np.float64)
         if self.mask is not None:
             converted[self.mask[start:stop]] = NO_TICK if whole else np.nan
-        return converted, state.TICKS if whole else state.FLOAT64
+        return converted, rules.TICKS if whole else rules.FLOAT64
 
 
 def as_objects(values: Collection[Any]) -> NDArray[Any]:

@@ -62,7 +62,9 @@ def _fresh_part(alarm: Record, score: float, previous: float) -> float:
         # Steps show correlation at once, and no shift. Theirs is 1 - mean square/2; this is less.
         rho = max(rho, min(1.0 - alarm.step_squares / alarm.steps, _GREATEST_CORRELATION))
     variance = max(alarm.squares / alarm.rows - 2.0 / sqrt(alarm.rows), 1.0)  # less its own error
-    return _clipped((score - rho * previous) / sqrt(variance * (1.0 - rho * rho)), _CLIP)
+    # A score far out of the usual range does not excuse the next, or a large step would be a spike.
+    expected = rho * _clipped(previous, _CLIP * sqrt(variance))
+    return _clipped((score - expected) / sqrt(variance * (1.0 - rho * rho)), _CLIP)
 
 
 @driver()
@@ -82,8 +84,8 @@ def watch(buffers: Buffers, scores: Span, fired: Span) -> None:
         alarm.seen += 1
         alarm.upper = min(max(alarm.upper + fresh - alarm.slack, 0.0), threshold)
         alarm.lower = min(max(alarm.lower - fresh - alarm.slack, 0.0), threshold)
-        if not alarm.active and max(alarm.upper, alarm.lower) == threshold:
-            fired[i], alarm.active = 1.0, 1
-            alarm.direction = 1.0 if alarm.upper == threshold else -1.0
+        direction = 1.0 if alarm.upper == threshold else -1.0 if alarm.lower == threshold else 0.0
+        if direction and not (alarm.active and direction == alarm.direction):
+            fired[i], alarm.active, alarm.direction = 1.0, 1, direction
         if alarm.upper + alarm.lower == 0.0:
             alarm.active = 0

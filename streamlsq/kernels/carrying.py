@@ -63,8 +63,10 @@ def carry_rows(table: Buffers, slots: Indexes, new: Buffers, rows: int) -> bool:
         base, capacity, head = twin.ring.base, twin.ring.capacity, twin.ring.head
         copy(twin.values, state.values)
         twin.ring.base, twin.ring.capacity, twin.ring.head = base, capacity, head
-        oldest = held_row(rules, table, state.ring, 0)  # it may have been unlinked since
-        copy(held_row(rules, new, twin.ring, 0).values, oldest.values)
+        for index in range(state.ring.held if rules.ar1 else 0):  # some were unlinked meanwhile
+            held_row(rules, new, twin.ring, index).link = held_row(
+                rules, table, state.ring, index
+            ).link
         twin.window.cached = twin.window.back = 0
         for index in range(state.window.segments):
             source = segment_tally(rules, table, state, index)

@@ -40,6 +40,7 @@ _FARTHEST_LINE, _FARTHEST_CURVE = 1e12, 1e6  # spreads of x; beyond, rounding wo
 _CLOSE = 2.0**-46
 _SAMPLES = 8  # of the shortest cycle
 _PEAK_SAMPLES = 16
+_LEAST_SEEN = 0.01  # so that its standard error is at most ten times the noise
 _MOST_SAMPLES = 2**20
 
 
@@ -56,6 +57,9 @@ def _excess(rules: Record, state: Record, aim: Record, offset: float, work: Reco
         excess += aim.peak
         for j in range(degree_of(rules), rules.terms):
             excess -= aim.sign * work.coef[j] * work.high[j]
+    for j in range(degree_of(rules), rules.terms):
+        if work.coef[j] == 0.0:
+            work.functional[j] = 0.0
     if aim.margin:
         excess += aim.margin * forecast_deviation(rules, state.tally, aim.weight, work)
     return float(excess)
@@ -173,6 +177,22 @@ def _first_offset(
     return NAN
 
 
+@part(when=lambda spec: spec.cyclic)
+def _drop_unseen_cycles(rules: Record, tally: Record, work: Record) -> None:
+    """Hold a period's terms at their means, if the rows have hardly seen one of them vary.
+
+    Between the phases that were seen, such a term is mere noise, and of any size.
+    """
+    weight = tally.factor.weight + (tally.levels.weight if rules.jumps else 0.0)
+    least = _LEAST_SEEN * weight / (tally.mass if rules.decays else tally.count)
+    for first in range(rules.degree, rules.terms, 2 * rules.harmonics):
+        stop, is_seen = first + 2 * rules.harmonics, True
+        for j in range(first, stop):
+            is_seen &= work.kept[j] == 0.0 or work.factor.pivots[j] >= least
+        for j in range(first, first if is_seen else stop):
+            work.coef[j] = 0.0
+
+
 @part()
 def _aim_from(rules: Record, state: Record, start: tuple[float, float], room: Span) -> Record:
     fill(room, 0.0)
@@ -180,7 +200,10 @@ def _aim_from(rules: Record, state: Record, start: tuple[float, float], room: Sp
     aim.start, aim.start_low = start
     aim.direction, aim.weight, aim.spacing = 1.0, INFINITY, NAN
     weight = tally.factor.weight + (tally.levels.weight if rules.jumps else 0.0)
-    aim.scale = sqrt(tally.factor.pivots[0] / weight) if rules.degree else 1.0
+    mean = 0.0 if rules.intercept else tally.factor.high[0]
+    aim.scale = sqrt(tally.factor.pivots[0] / weight + mean * mean)
+    if not rules.degree:
+        aim.scale = 1.0 / rules.frequencies[0] if rules.cyclic else 1.0
     return aim
 
 
@@ -188,7 +211,7 @@ def _aim_from(rules: Record, state: Record, start: tuple[float, float], room: Sp
 def reach_limit(table: Buffers, starts: Span, quantiles: Span, goal: Span, found: Span) -> None:
     """For each slot, from its start: its state, and the offsets (when, earliest, latest).
 
-    `goal` is (level, sign, whether to carry the newest residual); a sign of 0 is whichever
+    `goal` is (level, sign, whether it is a forecast, not the bare curve); a sign of 0 is whichever
     points to the level. A slot whose quantile is NaN gets no range.
     """
     rules, states, work = open_table(table)
@@ -198,6 +221,8 @@ def reach_limit(table: Buffers, starts: Span, quantiles: Span, goal: Span, found
         solve_and_assess(rules, state, work)
         aim = _aim_from(rules, state, (starts[slot], 0.0), room)
         aim.level, aim.sign = goal[0], goal[1] if goal[1] else 1.0
+        if goal[2]:
+            _drop_unseen_cycles(rules, state.tally, work)
         if rules.ar1 and goal[2]:
             first, last = state.first, state.last
             aim.spacing = (last.high[0] - first.high[0]) / (last.position - first.position)
@@ -207,7 +232,7 @@ def reach_limit(table: Buffers, starts: Span, quantiles: Span, goal: Span, found
         own[0], own[1], own[2], own[3] = UNKNOWN, NAN, NAN, NAN
         if now >= 0.0:
             own[0], own[1], own[2], own[3] = REACHED, 0.0, 0.0, 0.0
-        if not now < 0.0 or work.reach < INFINITY:
+        if not now < 0.0 or work.reach < INFINITY or not aim.scale > 0.0:
             continue
         aim.peak = _peak_of_cycles(rules, aim.sign, work.coef) if rules.cyclic else 0.0
         own[1] = when = _first_offset(rules, state, aim, 0.0, INFINITY, work)

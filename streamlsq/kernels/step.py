@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import Mask, anywhere, log, where
+from streamlsq.jit.lanes import anywhere, log
 from streamlsq.jit.memory import Record, Span
 from streamlsq.jit.objects import Buffers, buffer_at
 from streamlsq.jit.pointers import copy_bytes
@@ -12,22 +12,20 @@ from streamlsq.kernels.algebra.inference import assess
 from streamlsq.kernels.algebra.solve import solve
 from streamlsq.kernels.algebra.tally import is_forgetting_filter, observe
 from streamlsq.kernels.batch.emit import emit_fit, emit_forecast
+from streamlsq.kernels.rules import rules_of
+from streamlsq.kernels.scratch import work_at
 from streamlsq.kernels.stages.admission import admit
 from streamlsq.kernels.stages.diagnostics import WAITING_ROWS, fold
 from streamlsq.kernels.stages.huber import reweight, warm_up
 from streamlsq.kernels.stages.jumps import start_level
 from streamlsq.kernels.stages.pairing import extend_chain, lag_of, link_row
-from streamlsq.kernels.stages.ring import has_room, holds_rows
+from streamlsq.kernels.stages.restart import start_afresh
+from streamlsq.kernels.stages.ring import has_room
 from streamlsq.kernels.stages.ring_order import hold
 from streamlsq.kernels.stages.silence import note_silence
 from streamlsq.kernels.stages.window import evict_from_ring, raise_peaks
 from streamlsq.kernels.stages.window_in_lanes import evict_from_input
-from streamlsq.kernels.state import (
-    STATES_BUFFER,
-    WORK_BUFFER,
-    rules_of,
-    work_at,
-)
+from streamlsq.kernels.state import STATES_BUFFER, WORK_BUFFER
 
 
 @part()
@@ -60,39 +58,21 @@ def later_x(rules: Record, state: Record, x: float) -> float:
     return float(max(x, state.latest_x) if rules.keeps_greatest_x and state.tally.count else x)
 
 
-@part()
-def _clear(values: Span, where_to: Mask) -> None:
-    for i in range(len(values)):
-        values[i] = where(where_to, 0.0, values[i])
-
-
-@part(when=lambda spec: spec.may_have_clock and not spec.lean, inline=False)
-def _restart(rules: Record, state: Record, work: Record) -> None:
-    """Forget every observation."""
-    restarts = work.restarts > 0.0
-    _clear(state.tally.values, restarts)
-    state.log_weight = where(restarts, 0.0, state.log_weight)
-    if rules.decays:
-        state.stale = where(restarts, 0.0, state.stale)
-    if rules.windowed:
-        _clear(state.window.values, restarts)
-    if rules.ar1:
-        _clear(state.spacing.values, restarts)
-    if rules.diagnostics:
-        _clear(state.sums.values, restarts)
-    if holds_rows(rules, state):
-        state.ring.held = 0
-    work.restarts = work.solved = 0
-
-
 @part(when=lambda spec: not spec.lanes)
-def _note(rules: Record, state: Record, row: Record, given_weight: float, work: Record) -> None:
+def _note(rules: Record, state: Record, row: Record) -> None:
     """Keep what no coefficient depends on, and lanes therefore leave out."""
     if row.weight > 0.0:
         state.latest_x = later_x(rules, state, row.high[0])
         if row.weight != 1.0:
             state.weighted = 1.0
             state.log_weight += log(row.weight)
+
+
+@part(when=lambda spec: not spec.lanes)
+def _keep_memo(
+    rules: Record, state: Record, row: Record, given_weight: float, work: Record
+) -> None:
+    """With the state that it found, so that `zscore` can be worked out if it is wanted."""
     if work.remembers:
         memo = work.memo
         memo.position, memo.clock, memo.clock_low = state.position, state.clock, state.clock_low
@@ -124,7 +104,7 @@ def step(
     if not (has_room(rules, state, work) and admit(rules, state, row, work)):
         return False
     if rules.timed and anywhere(work.restarts > 0.0):
-        _restart(rules, state, work)
+        start_afresh(rules, state, work)
     if rules.span_is_time:
         evict(rules, table, job, state, work)
 
@@ -136,9 +116,10 @@ def step(
         weight, row.weight = row.weight, given_weight  # a skipped row has an interval too
         error = emit_forecast(rules, job, rows, state, lag_of(rules, state, row), work)
         row.weight = weight
-    _note(rules, state, row, given_weight, work)
-    reweight(rules, state, row, error, work)
+    _keep_memo(rules, state, row, given_weight, work)
     start_level(rules, state, row, error, work)
+    _note(rules, state, row)
+    reweight(rules, state, row, error, work)
 
     state.position += 1.0
     note_silence(rules, state, row)

@@ -14,7 +14,7 @@ from streamlsq.kernels.stages.leaps import join_clocks, set_clock
 from streamlsq.kernels.stages.pairing import join_chains, link_in_ring
 from streamlsq.kernels.stages.rebuilding import rebuild
 from streamlsq.kernels.stages.silence import join_silences
-from streamlsq.kernels.stages.window import reset_guard, unlink_oldest
+from streamlsq.kernels.stages.window import reset_guard
 from streamlsq.kernels.state import state_at
 from streamlsq.kernels.step import evict, later_x, open_table
 
@@ -63,7 +63,6 @@ def add_states(table: Buffers, others: Span, slots: Indexes) -> None:
         evict(rules, table, rules.single_row, state, work)
         if rules.windowed:
             state.window.front = state.window.segments = 0
-        unlink_oldest(rules, table, state, False, work)
         rebuild(rules, table, state, work)
         reset_guard(state)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from streamlsq.checking import checked_choice, checked_count
 from streamlsq.engine.plan import Floats, Slots
 from streamlsq.engine.solutions import Reading, expectations, read_single
 from streamlsq.engine.table import NO_SLOTS, Table
@@ -17,7 +18,6 @@ from streamlsq.inputs.schema import shaped
 from streamlsq.inputs.single_row import is_sequence
 from streamlsq.jit.known_objects import learn_stamp_type
 from streamlsq.kernels.calls.getters import CONFIDENCE, PREDICTION
-from streamlsq.options import checked_choice, checked_count
 from streamlsq.results.student import checked_level, quantiles
 
 _KINDS = {"prediction": PREDICTION, "confidence": CONFIDENCE}
@@ -36,7 +36,7 @@ def weights_of_new_rows(table: Table, kind: str, weight: Any, rows: int) -> Colu
     if weight is None and table.value("weighted"):
         raise ValueError(
             "a prediction interval needs the new row's weight, since earlier weights were not "
-            "all 1; give weight, or use kind='confidence'"
+            "all 1; give weight"
         )
     if is_sequence(weight):
         weights = read_column(weight, "weight", rows)

@@ -43,6 +43,11 @@ def overview_of(
             ("sigma", np.sqrt(reading.field("variance"))),
             ("r2", reading.field("r2").copy()),
             *([("rho", reading.field("rho").copy())] if table.plan.spec.ar1 else []),
+            *(
+                [("n_jumps", table.field("jumps_seen").astype(np.int64))]
+                if table.plan.spec.jumps
+                else []
+            ),
             ("n_skipped", table.field("skipped").astype(np.int64)),
             *_time_columns(table),
             *(limit_columns(reading, goal, level).items() if goal else ()),

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from streamlsq.checking import checked_number
 from streamlsq.engine.plan import Floats
 from streamlsq.jit.known_objects import QUANTILE_SERIES
 from streamlsq.jit.spec import Spec
 from streamlsq.kernels.algebra.student_t import PIECE_SIZE, PIECES, evaluate_quantiles, normal_score
-from streamlsq.options import checked_number
 
 _LEVELS_KEPT = 256
 

@@ -11,6 +11,7 @@ import numpy as np
 from streamlsq.engine.plan import Floats
 from streamlsq.engine.solutions import Reading
 from streamlsq.engine.table import FIRST_SLOT, Table
+from streamlsq.kernels.batch.readings import ABOUT_ORIGIN
 from streamlsq.results import report
 from streamlsq.results.moments import effective_rows, frozen
 from streamlsq.results.residuals import Residuals
@@ -143,8 +144,7 @@ def _wald(reading: Reading, meat: Floats | None) -> float:
     """χ² for all coefficients being 0, from their covariance."""
     if reading.plan.spec.polynomial:  # the same hypothesis, in the well-conditioned basis
         table = Table(reading.plan, reading.table.states.copy())
-        table.field("tally.origin")[:] = 0
-        reading = Reading(table, errors=True, roots=True)
+        reading = Reading(table, errors=ABOUT_ORIGIN, roots=True)
     kept = np.flatnonzero(~np.isnan(reading.value("params")[1:])) + 1
     stderr, correlation = _errors_and_correlation(reading, meat)
     t = reading.value("params")[kept] / stderr[kept]

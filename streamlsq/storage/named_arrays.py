@@ -45,7 +45,7 @@ _GUARD_FIELDS = {
     for name in (
         *("last_time", "last_time_low", "confirmed_at", "left", "left_confirmed", "wild_offset"),
         *("rivals", "rivals_since", "rivals_latest", "rivals_in_order"),
-        *("rivals_until", "outdated_at"),
+        *("rivals_until", "outdated_at", "wild_until"),
     )
 }
 _POINT = {

@@ -42,7 +42,10 @@ def longest_block(plan: Plan) -> int:
 def block_scratch(plan: Plan) -> tuple[Floats, ...]:
     side = gram_side(plan.m)
     gram = 0 if plan.spec.windowed else side * side
-    wide, tile = aligned(WIDE.size(plan.shape) * STRIP), aligned(side * COLUMN_STRIPS * STRIP)
+    wide, tile = (
+        aligned(WIDE.size(plan.shape) * STRIP),
+        aligned((side * COLUMN_STRIPS + STRIP) * STRIP),
+    )
     return wide, tile, np.zeros(gram), np.zeros(gram * plan.spec.decays)
 
 

@@ -26,7 +26,7 @@ from streamlsq.kernels.algebra.polynomial import terms_of
 from streamlsq.kernels.algebra.rank import LEAST_SQUARES, ROUNDING
 from streamlsq.kernels.algebra.tally import decay_of, effective_count
 from streamlsq.kernels.batch.weight_product import multiply_weights
-from streamlsq.kernels.state import NODES
+from streamlsq.kernels.scratch import NODES
 
 _LEAST_T = -7.0  # ρ = -0.984
 _MOST_ROOT = 40.0  # 1 - ρ goes down to 2/(40n), where n rows cannot tell it from a random walk

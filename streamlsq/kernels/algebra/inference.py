@@ -4,22 +4,19 @@ With A = Σdw·zzᵀ and B = Σd²w·zzᵀ: σ² = rss / (Σd - tr A⁻¹B), and
 covariance σ²A⁻¹BA⁻¹. Without decay B is A.
 """
 
-from streamlsq.jit.choice import at_any_width
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import Mask, Real, anywhere, lane_numbers, larger, magnitude, sqrt, where
+from streamlsq.jit.lanes import Mask, Real, anywhere, lane_numbers, magnitude, sqrt, where
 from streamlsq.jit.memory import Record, Span, in_lanes
 from streamlsq.kernels.algebra.arithmetic import NAN, copy, fill, inner
 from streamlsq.kernels.algebra.correlated_errors import assess_noise, correlated_variance
 from streamlsq.kernels.algebra.factor import (
     explained_ss,
-    fours,
-    load_upper_row,
     upper_row,
-    whiten_from,
 )
+from streamlsq.kernels.algebra.freedom import degrees_of_freedom, penalised_freedom
 from streamlsq.kernels.algebra.polynomial import degree_of
 from streamlsq.kernels.algebra.rank import LEAST_SQUARES, underflows
-from streamlsq.kernels.algebra.tally import effective_count
+from streamlsq.kernels.algebra.sandwich import variance_along
 
 _LANES = 8
 ERRORS_ROOM = 2 * _LANES
@@ -27,121 +24,6 @@ ERRORS_ROOM = 2 * _LANES
 _LARGEST = 1e308
 _EXACT = 2.0**-36
 _FADED = 1e-290  # under decay, a smaller mean is what is left of a y that has long been 0
-
-
-@part(inline=False)
-def _leverage(work: Record, z: Span, first: int, zero: Real) -> Real:
-    """zᵀA⁻¹z for centred terms, z being 0 before column `first`. z becomes D⁻¹U⁻ᵀz."""
-    whiten_from(work.factor, z, first, work.terms)
-    total = zero
-    for j in range(first, work.terms):
-        scaled = z[j] * work.inverse[j]
-        total += scaled * z[j]
-        z[j] = scaled
-    return total
-
-
-@part()
-def _mean_gap(tally: Record, work: Record, j: int) -> Real:
-    second, factor = tally.second, work.factor
-    return (second.high[j] - factor.high[j]) + (second.low[j] - factor.low[j])
-
-
-@part()
-def _trace_in_lanes(tally: Record, work: Record) -> float:
-    """Four rows of B's factor at a time, one in each lane."""
-    second, terms, z, total = tally.second, tally.terms, fours(work.spare.values, 0), 0.0
-    z[0] = 0.0
-    zero, entries = z[0], work.spare.values
-    for first in range(0, terms, 4):
-        for j in range(first, terms):
-            z[j] = zero
-        for lane in range(min(4, terms - first)):
-            i, row = first + lane, upper_row(second, first + lane)
-            entries[4 * i + lane] = 1.0
-            for j in range(i + 1, terms):
-                entries[4 * j + lane] = row[j - i - 1]
-        z[0] = _leverage(work, z, first, zero)
-        for lane in range(min(4, terms - first)):
-            total += second.pivots[first + lane] * entries[lane]
-    return total
-
-
-@at_any_width(_trace_in_lanes)
-@part()
-def _centred_trace(tally: Record, work: Record) -> Real:
-    """tr A⁻¹B, without the means."""
-    total = work.zero
-    for i in range(tally.terms):
-        load_upper_row(tally.second, i, work.z)
-        total += tally.second.pivots[i] * _leverage(work, work.z, i, work.zero)
-    return total
-
-
-@part()
-def _spent(tally: Record) -> Real:
-    return tally.levels.spent if tally.jumps else 0.0
-
-
-def _rows_less_rank(tally: Record, work: Record) -> tuple[Real, Real]:
-    room = tally.count - work.rank - _spent(tally)
-    return room, room
-
-
-@part()
-def _room_under_decay(tally: Record, work: Record) -> Real:
-    second, z = tally.second, work.z
-    for j in range(tally.terms):
-        z[j] = _mean_gap(tally, work, j)
-    trace = second.weight * (work.inverse[tally.terms] + _leverage(work, z, 0, work.zero))
-    return tally.mass - (trace + _centred_trace(tally, work) + _spent(tally))
-
-
-@part(when=lambda spec: spec.decays, otherwise=_rows_less_rank)
-def _degrees_of_freedom(tally: Record, work: Record) -> tuple[Real, Real]:
-    """What rss is divided by, and the degrees of freedom of Student's t."""
-    room = _room_under_decay(tally, work)
-    # Where the newest few rows carry all the weight, the difference is mere rounding.
-    room = where((tally.count > work.rank) & (room > 1e-9 * tally.mass), room, 0.0)
-    return room, effective_count(tally) - work.rank - _spent(tally)
-
-
-@part(inline=False)
-def _inverse_squares(tally: Record, rows: Record, work: Record) -> Real:
-    """tr A⁻²C, for the centred co-moments C in `rows`."""
-    total = work.zero
-    for i in range(tally.terms):
-        load_upper_row(rows, i, work.root)
-        _variance_along(tally, 0.0, (work.root, work.v), i, work.zero, work)
-        total += rows.pivots[i] * inner(work.v, work.v, tally.terms, work.zero)
-    return total
-
-
-def _room_without_decay(rules: Record, tally: Record, work: Record) -> tuple[Real, Real]:
-    kept_back = work.zero
-    for j in range(tally.terms):
-        fill(work.z, 0.0)
-        work.z[j] = 1.0
-        kept_back += rules.ridge * _leverage(work, work.z, j, work.zero)
-    return tally.count - work.rank - _spent(tally) + kept_back, tally.count
-
-
-@part(when=lambda spec: spec.decays, otherwise=_room_without_decay)
-def _room_and_rows(rules: Record, tally: Record, work: Record) -> tuple[Real, Real]:
-    shrunk = _inverse_squares(tally, tally.factor, work) - _inverse_squares(
-        tally, tally.second, work
-    )
-    return _room_under_decay(tally, work) + work.penalty * shrunk, effective_count(tally)
-
-
-@part(inline=False)
-def _penalised_freedom(rules: Record, tally: Record, work: Record) -> tuple[Real, Real]:
-    """As `_degrees_of_freedom`. A penalised term takes less than a whole row's worth, and with
-    far more terms than rows every row tells of the error again."""
-    room, rows = _room_and_rows(rules, tally, work)
-    spare, most = magnitude(rows - work.rank), rows - rules.intercept
-    dof = larger(where(spare < most, spare, most), room)
-    return where(room > 1e-9 * rows, room, 0.0), dof
 
 
 @part()
@@ -186,7 +68,7 @@ def assess(rules: Record, tally: Record, work: Record) -> None:
     if not rules.intercept:
         work.total_ss += data.weight * data.high[last] * data.high[last]
     room, dof = (
-        _penalised_freedom(rules, tally, work) if rules.ridge else _degrees_of_freedom(tally, work)
+        penalised_freedom(rules, tally, work) if rules.ridge else degrees_of_freedom(tally, work)
     )
     if anywhere(work.rss < LEAST_SQUARES):
         room = where(_has_rss_underflowed(tally, work), 0.0, room)
@@ -199,37 +81,6 @@ def assess(rules: Record, tally: Record, work: Record) -> None:
 def r_squared(work: Record) -> Real:
     varies = work.total_ss >= LEAST_SQUARES
     return where(varies, 1.0 - work.rss / work.total_ss, NAN) + work.unready
-
-
-@part(when=lambda spec: spec.decays)
-def _carry_through_decay(tally: Record, root: Span, v: Span, zero: Real, work: Record) -> None:
-    """Turn the coordinates of A⁻¹f along A's factor into those along B's."""
-    terms, second, level = tally.terms, tally.second, root[tally.terms]
-    for j in range(terms - 1, -1, -1):
-        own, other, later = upper_row(work.factor, j), upper_row(second, j), v + (j + 1)
-        along_own = along_other = zero
-        for i in range(terms - 2 - j, -1, -1):
-            along_own += own[i] * later[i]
-            along_other += other[i] * later[i]
-        v[j] = entry = root[j] - along_own
-        root[j] = entry + along_other
-        level += _mean_gap(tally, work, j) * entry
-    root[terms] = level
-
-
-@part(inline=False)
-def _variance_along(
-    tally: Record, level: float, spans: tuple[Span, Span], first: int, zero: Real, work: Record
-) -> Real:
-    """Turn a functional, 0 before column `first`, into its root. The second span is spare."""
-    last, (root, v) = tally.terms, spans
-    _leverage(work, root, first, zero)
-    root[last] = level * work.inverse[last]
-    _carry_through_decay(tally, root, v, zero, work)
-    weighted, total = tally.second if tally.decays else work.factor, zero
-    for j in range(0 if tally.decays else first, last):
-        total += weighted.pivots[j] * root[j] * root[j]
-    return total + weighted.weight * root[last] * root[last]
 
 
 def _correlated_unit(rules: Record, tally: Record, level: float, work: Record) -> float:
@@ -248,7 +99,7 @@ def unit_variance(rules: Record, tally: Record, level: float, work: Record) -> R
     copy(work.root, work.functional)
     copy(work.scales, weighted.pivots)
     work.scales[tally.terms] = weighted.weight
-    total = _variance_along(tally, level, (work.root, work.v), 0, work.zero, work)
+    total = variance_along(tally, level, (work.root, work.v), 0, work.zero, work)
     return total + (NAN if rules.ridge else 0.0)
 
 
@@ -300,7 +151,7 @@ def standard_errors(rules: Record, tally: Record, errors: Span, room: Span, work
     for first in range(0, m - 1, _LANES):
         for j in range(m):
             root[j] = where(lane_numbers(zero) == float(j - first), 1.0, zero)
-        unit = _variance_along(tally, 0.0, (root, root + m), first, zero, work)
+        unit = variance_along(tally, 0.0, (root, root + m), first, zero, work)
         root[0] = _scaled_deviation(work, unit + (NAN if rules.ridge else 0.0))
         for j in range(first, min(first + _LANES, m - 1)):
             errors[j + 1] = where(work.kept[j] > 0.0, room[j - first], NAN)
@@ -320,7 +171,7 @@ def _forecast_variance(rules: Record, tally: Record, noise: Real, work: Record) 
         return noise + unit_variance(rules, tally, 1.0, work)
     # The penalty is taken as a prior, whose doubt a forecast shares.
     copy(work.root, work.functional)
-    noise += _variance_along(tally, 1.0, (work.root, work.v), 0, work.zero, work)
+    noise += variance_along(tally, 1.0, (work.root, work.v), 0, work.zero, work)
     if tally.decays:  # B lacks the penalty that A has
         noise += work.penalty * inner(work.v, work.v, tally.terms, work.zero)
     return noise

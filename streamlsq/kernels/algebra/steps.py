@@ -3,9 +3,10 @@
 from streamlsq.jit.compiler import part
 from streamlsq.jit.lanes import sqrt
 from streamlsq.jit.memory import Record
-from streamlsq.kernels.algebra.arithmetic import copy
+from streamlsq.kernels.algebra.arithmetic import copy, elapsed, halve
 from streamlsq.kernels.algebra.factor import add_point, rotate
 from streamlsq.kernels.algebra.polynomial import terms_of
+from streamlsq.kernels.stages.clock import time_of
 from streamlsq.kernels.state import CUT, PAIRED
 
 
@@ -23,10 +24,15 @@ def _add_step(factor: Record, lead: float, weight: float, work: Record) -> None:
 def add_link(rules: Record, tally: Record, row: Record, decay: float, work: Record) -> None:
     """Add √w·row less the same of the row before or, with the decay negated, take it out."""
     steps, base, base_low, step = tally.steps, work.base, work.base_low, work.step
-    if row.link == CUT:
+    if row.link >= CUT:
         steps.cuts += decay
     if row.link != PAIRED or decay == 0.0:
         return
+    if rules.decays:  # as the older row, or Q would not stay positive for a negative ρ
+        apart = row.position - row.before.position
+        if rules.rate_is_time:
+            apart = max(elapsed(time_of(row.before), time_of(row)), 0.0)
+        decay *= rules.unit_decay if apart == 1.0 else halve(apart * rules.rate)
     high, low = terms_of(rules, tally, row.before, work)
     copy(base, high)
     copy(base_low, low)

@@ -5,13 +5,14 @@ next one spans it.
 """
 
 from streamlsq.jit.compiler import part
-from streamlsq.jit.lanes import anywhere, sqrt
+from streamlsq.jit.lanes import anywhere, sqrt, where
 from streamlsq.jit.memory import Record, Span, in_lanes, private
 from streamlsq.jit.objects import Buffers, buffer_at
 from streamlsq.jit.strided import spaced
 from streamlsq.kernels.algebra.arithmetic import copy, fill
 from streamlsq.kernels.batch.gram import COLUMN_STRIPS, STRIP, TILE_STRIPS, factorise
-from streamlsq.kernels.batch.loads import load_cell, load_row, load_time
+from streamlsq.kernels.batch.loads import load_cell, load_time
+from streamlsq.kernels.batch.observations import load_if_present
 from streamlsq.kernels.batch.staging import Rows, Strips, stage_tile, strip_start
 from streamlsq.kernels.batch.tiles import (
     GRAM_BUFFER,
@@ -22,21 +23,13 @@ from streamlsq.kernels.batch.tiles import (
     set_root_decays,
     wide_at,
 )
-from streamlsq.kernels.stages.admission import inspect
+from streamlsq.kernels.rules import FIRST_FEATURE_COLUMN, WEIGHT_COLUMN, column_at
 from streamlsq.kernels.stages.pairing import GAP, follows_gap, note_spacing, spaced_at, spacing_time
-from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, SPACED_ROWS, WEIGHT_COLUMN, column_at
+from streamlsq.kernels.state import SPACED_ROWS
 
 _LOOKED_BACK = 64  # rows, for the spacing before the block
 _PITCH = COLUMN_STRIPS * STRIP
 _BEFORE = 2 * STRIP
-
-
-@part(inline=False)
-def _load_if_present(rules: Record, job: Record, index: int, row: Record) -> bool:
-    load_row(rules, job, index, row)
-    if not rules.timed:
-        row.time = row.time_low = 0.0
-    return bool(row.weight > 0.0 and not inspect(rules, row)[0])
 
 
 @part()
@@ -44,7 +37,7 @@ def _look_back(rules: Record, job: Record, first: int, spacing: Record, row: Rec
     """Set the spacing as it should be before the block, with positions counted from there."""
     lacking, spacing.count = SPACED_ROWS, SPACED_ROWS
     for index in range(first - 1, max(first - _LOOKED_BACK, 0) - 1, -1):
-        if lacking and _load_if_present(rules, job, index, row):
+        if lacking and load_if_present(rules, job, index, row):
             lacking -= 1
             spacing.positions[lacking] = index + 1.0 - first
             spacing.times[lacking] = spacing_time(rules, row)
@@ -56,12 +49,12 @@ def _set_ends_of_block(
     rules: Record, job: Record, first: int, stop: int, state: Record, row: Record
 ) -> None:
     for index in range(stop - 1, first - 1, -1):
-        if _load_if_present(rules, job, index, row):
+        if load_if_present(rules, job, index, row):
             row.position = index + 1.0 - first
             copy(state.last.values, row.values)
             break
     for index in range(first, stop):
-        if _load_if_present(rules, job, index, row):
+        if load_if_present(rules, job, index, row):
             row.position = index + 1.0 - first
             copy(state.first.values, row.values)
             break
@@ -89,7 +82,7 @@ def _stage_spacing(rules: Record, job: Record, rows: Rows, strips: Strips, wide:
         latest = _shifted(times, _BEFORE - 1)[strip]
         span = latest - _shifted(times, _BEFORE - SPACED_ROWS)[strip]
         is_gap = (times[strip + 2] - latest > GAP * span) & (span > 0.0)
-        for age in range(2, SPACED_ROWS + 1):
+        for age in range(2, 0 if rules.timed or rules.timestamps else SPACED_ROWS + 1):
             earlier = _shifted(times, _BEFORE - age)[strip]
             is_gap, latest = is_gap & (latest >= earlier), earlier
         leaps |= is_gap
@@ -103,6 +96,7 @@ def _close_up(
     """Row by row: fill in for those that are no observations, and find the gaps."""
     cells, links = in_lanes(tile, 1) + (_PITCH - 1), in_lanes(wide.links, 1)
     roots, times = in_lanes(wide.roots, 1) + (_BEFORE - 1), in_lanes(wide.spacing_times, 1)
+    fades = in_lanes(wide.fades, 1) + (_BEFORE - 1)
     spacing, first_position = private(state.spacing), state.first.position
     for place in range(strips[1] * STRIP):
         index = min(strips[0] * STRIP + (place & ~7), rows[1] - STRIP) + (place & 7)
@@ -111,14 +105,14 @@ def _close_up(
         for j in range(rules.m):
             doubt += 0.0 * cells[j * _PITCH + place + 1]
         if doubt != 0.0 or roots[place + 1] == 0.0 or is_repeated:
-            roots[place + 1], links[place] = roots[place], 0.0
+            roots[place + 1], fades[place + 1], links[place] = roots[place], fades[place], 0.0
             for j in range(rules.m):
                 cells[j * _PITCH + place + 1] = cells[j * _PITCH + place]
             continue
         if index + 1.0 == first_position:
             links[place] = 0.0
-        elif follows_gap(spacing, index + 1.0, times[_BEFORE + place]):
-            decay = in_lanes(wide.root_decay, 1)[place] if rules.decays else 1.0
+        elif follows_gap(rules, spacing, index + 1.0, times[_BEFORE + place]):
+            decay = fades[place + 1]
             links[place], state.tally.steps.cuts = 0.0, state.tally.steps.cuts + decay * decay
         note_spacing(spacing, index + 1.0, times[_BEFORE + place])
     copy(state.spacing.values, spacing.values)
@@ -130,6 +124,8 @@ def _take_differences(rules: Record, strips: int, tile: Span, wide: Record, newe
     roots, earlier_roots = wide.roots + 2, _shifted(wide.roots, _BEFORE - 1)
     for strip in range(strips):
         if rules.decays:
+            own, before = wide.fades[strip + 2], _shifted(wide.fades, _BEFORE - 1)[strip]
+            wide.root_decay[strip] = where(own < before, own, before)
             wide.links[strip] *= wide.root_decay[strip]
         tile[strip] = (roots[strip] - earlier_roots[strip]) * wide.links[strip]
     for j in range(rules.m):
@@ -169,7 +165,8 @@ def sum_steps(
     fill(second_gram, 0.0)
     fill(work.step, 0.0)
     times, roots = in_lanes(wide.spacing_times, 1), in_lanes(wide.roots, 1)
-    total, roots[_BEFORE - 1] = (count + STRIP - 1) // STRIP, 1.0
+    total, fades = (count + STRIP - 1) // STRIP, in_lanes(wide.fades, 1)
+    roots[_BEFORE - 1] = fades[_BEFORE - 1] = 1.0
     for done in range(0, total, TILE_STRIPS):
         strips = (done, min(total - done, TILE_STRIPS))
         length, is_weighted = strips[1] * STRIP, column_at(job, job.columns, WEIGHT_COLUMN).kind > 0
@@ -180,6 +177,8 @@ def sum_steps(
                 sqrt(tile[strip]) if is_weighted else 1.0,
                 1.0,
             )
+        for strip in range(strips[1]):
+            wide.fades[strip + 2] = wide.root_decay[strip] if rules.decays else 1.0
         for j in range(rules.m):
             in_lanes(tile, 1)[(j + 1) * _PITCH - 1] = work.step[j]
         for age in range(SPACED_ROWS):
@@ -193,7 +192,10 @@ def sum_steps(
             for place in range(length - SPACED_ROWS, length):
                 note_spacing(spacing, done * STRIP + place + 1.0, times[_BEFORE + place])
         _take_differences(rules, strips[1], tile, wide, work.step)
-        roots[_BEFORE - 1] = roots[_BEFORE + length - 1]
+        roots[_BEFORE - 1], fades[_BEFORE - 1] = (
+            roots[_BEFORE + length - 1],
+            fades[_BEFORE + length - 1],
+        )
         add_tile(rules, reference.factor, True, scratch, wide, strips[1], (0, 0))
     # Q is formed from such sums in any case, so that their loss of digits costs nothing more.
     factorise(gram, reference.factor, state.tally.steps.factor, work)

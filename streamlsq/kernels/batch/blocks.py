@@ -19,13 +19,8 @@ from streamlsq.kernels.algebra.tally import stamp_of
 from streamlsq.kernels.batch.block_steps import foresaw_spacing, sum_steps
 from streamlsq.kernels.batch.gram import STRIP, TOLERATED_LOSS, factorise
 from streamlsq.kernels.batch.loads import load_row, load_time
-from streamlsq.kernels.batch.order import (
-    find_silence,
-    first_unpunctual,
-    follow_clock,
-    greatest_x,
-    pass_punctual,
-)
+from streamlsq.kernels.batch.observations import find_silence, greatest_x
+from streamlsq.kernels.batch.order import first_unpunctual, follow_clock, pass_punctual
 from streamlsq.kernels.batch.tiles import (
     GRAM_BUFFER,
     SECOND_GRAM_BUFFER,
@@ -33,11 +28,12 @@ from streamlsq.kernels.batch.tiles import (
     sweep,
     wide_at,
 )
+from streamlsq.kernels.rules import job_at
 from streamlsq.kernels.stages.admission import inspect
 from streamlsq.kernels.stages.clock import clock_of
 from streamlsq.kernels.stages.leaps import clear_guard
 from streamlsq.kernels.stages.silence import watches_silence
-from streamlsq.kernels.state import SPACING, STATE, job_at, state_at
+from streamlsq.kernels.state import SPACING, STATE, state_at
 from streamlsq.kernels.step import open_table
 from streamlsq.kernels.whole_states import add_state
 
@@ -182,9 +178,10 @@ def summarise_blocks(
             summary.usable = _summarise_block(rules, job, start, stop, state, scratch, work)
         if summary.usable:
             summary.usable = sum_steps(rules, job, (start, length, 1), summary, scratch, work)
-        # The prior for ρ goes by the decays against the newest observation, not the clock.
-        ends_idle = rules.ar1 and rules.rate_is_time > 0 and state.last.time < state.clock
-        if summary.usable and (watches_silence(rules) or ends_idle):
+        # These two go by the decays against the newest observation, not against the clock.
+        may_end_idle = state.last.time < state.clock if rules.ar1 else rules.ridge > 0.0
+        may_end_idle &= rules.rate_is_time > 0 and state.tally.count < length
+        if summary.usable and (watches_silence(rules) or may_end_idle):
             find_silence(rules, job, start, stop, state, work.row)
             summary.usable = not is_nan(state.first_stamp)
         if summary.usable and rules.keeps_greatest_x:

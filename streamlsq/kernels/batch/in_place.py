@@ -11,7 +11,9 @@ from streamlsq.jit.pointers import call_at
 from streamlsq.kernels.algebra.arithmetic import copy, fill
 from streamlsq.kernels.line.advance import REHEARSAL
 from streamlsq.kernels.line.sheet import LINE_LANES
-from streamlsq.kernels.state import STATES_BUFFER, WORK_BUFFER, common_of, heading_at, job_head_at
+from streamlsq.kernels.rules import common_of, job_head_at
+from streamlsq.kernels.scratch import heading_at
+from streamlsq.kernels.state import STATES_BUFFER, WORK_BUFFER
 
 KIT = ConstantLayout(
     "kit",

@@ -15,15 +15,9 @@ from streamlsq.kernels.algebra.arithmetic import INFINITY, copy, fill
 from streamlsq.kernels.algebra.factor import whiten
 from streamlsq.kernels.batch.gram import TOLERATED_LOSS, factorise, gram_side
 from streamlsq.kernels.batch.loads import load_row
+from streamlsq.kernels.rules import FIRST_FEATURE_COLUMN, FLOAT64, column_at, job_at
 from streamlsq.kernels.stages.admission import inspect, needs_inspection
-from streamlsq.kernels.state import (
-    FACTOR,
-    FIRST_FEATURE_COLUMN,
-    FLOAT64,
-    column_at,
-    job_at,
-    state_at,
-)
+from streamlsq.kernels.state import FACTOR, state_at
 from streamlsq.kernels.step import open_table
 
 KEY_SUMS = Layout(

@@ -7,7 +7,7 @@ from streamlsq.jit.lanes import Real, fma, magnitude, rarely, rint, rounded_prod
 from streamlsq.jit.memory import Record
 from streamlsq.jit.strided import load_float32, load_float64, load_lower_half, load_upper_half
 from streamlsq.kernels.algebra.arithmetic import NAN, split_sum
-from streamlsq.kernels.state import (
+from streamlsq.kernels.rules import (
     FIRST_FEATURE_COLUMN,
     FLOAT32,
     FLOAT64,

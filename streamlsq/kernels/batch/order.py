@@ -1,31 +1,23 @@
 """Whether the times of a job's rows are such that an accelerator may take them."""
 
 from streamlsq.jit.compiler import driver, part
-from streamlsq.jit.lanes import Real, anywhere, is_nan, larger, magnitude
+from streamlsq.jit.lanes import Real, anywhere, magnitude
 from streamlsq.jit.memory import Record, Span, in_lanes
-from streamlsq.jit.neighbours import zeros_in_lanes
 from streamlsq.jit.objects import Buffers
-from streamlsq.jit.strided import load_difference, spaced
-from streamlsq.kernels.algebra.arithmetic import INFINITY, NAN, elapsed, halve
-from streamlsq.kernels.algebra.tally import fade
+from streamlsq.jit.strided import spaced
+from streamlsq.kernels.algebra.arithmetic import NAN, elapsed
 from streamlsq.kernels.batch.gram import STRIP
-from streamlsq.kernels.batch.loads import load_row, load_time
+from streamlsq.kernels.batch.loads import load_time
 from streamlsq.kernels.batch.ticks import skip_rising_ticks
-from streamlsq.kernels.stages.admission import inspect
+from streamlsq.kernels.rules import job_at, rules_of
 from streamlsq.kernels.stages.clock import (
     clock_of,
     is_doubtful,
     is_punctual,
+    longest_lag,
 )
 from streamlsq.kernels.stages.leaps import CONFIRMING, follow_time
-from streamlsq.kernels.state import (
-    FIRST_FEATURE_COLUMN,
-    TICKS,
-    column_at,
-    job_at,
-    rules_of,
-    state_at,
-)
+from streamlsq.kernels.state import state_at
 from streamlsq.kernels.step import open_table
 
 
@@ -59,7 +51,7 @@ def follow_clock(rules: Record, job: Record, first: int, stop: int, state: Recor
             return NAN
         follow_time(rules, state, time, float(index - first), True)
         earliest = min(earliest, elapsed(entry, time))
-    return float(0.5 * (min(rules.late_span, rules.wild_leap) + earliest))
+    return float(0.5 * (longest_lag(rules) + earliest))
 
 
 @part(when=lambda spec: spec.may_have_clock, inline=False)
@@ -74,32 +66,6 @@ def pass_punctual(rules: Record, job: Record, first: int, stop: int, state: Reco
     for index in range(stop - 1 if elapsed(clock_of(state), newest) < rules.leap else start, stop):
         time = load_time(job, index, 0.0)
         follow_time(rules, state, time, state.position - (stop - index), True)
-
-
-@part(when=lambda spec: spec.decays, inline=False)
-def find_silence(
-    rules: Record, job: Record, first: int, stop: int, state: Record, row: Record
-) -> None:
-    """Give a block's own state its `first_stamp`, which is NaN if a long silence may follow."""
-    tally = state.tally
-    is_whole, newest = tally.count == stop - first, NAN
-    for index in range(first, first + 1 if is_whole and not rules.rate_is_time else stop):
-        if not is_whole:
-            load_row(rules, job, index, row)
-            if inspect(rules, row)[0] or row.weight == 0.0:
-                continue
-        stamp = load_time(job, index, 0.0)[0] if rules.rate_is_time else index + 1.0 - first
-        if is_nan(newest):
-            state.first_stamp = stamp
-        if (stamp - newest) * rules.rate >= rules.long_silence:
-            state.first_stamp = NAN
-            return
-        newest = larger(newest, stamp)
-    if rules.rate_is_time and newest < tally.stamp:  # a silence counts from the last observation
-        fade(
-            rules, tally, halve(elapsed((tally.stamp, tally.stamp_low), (newest, 0.0)) * rules.rate)
-        )
-        tally.stamp, tally.stamp_low = newest, 0.0
 
 
 @driver()
@@ -123,23 +89,3 @@ def count_within_span(table: Buffers, batch: Span, row: int, direction: int) -> 
         apart = elapsed(load_time(job, row, 0.0), load_time(job, row + direction * middle, 0.0))
         inside, outside = (middle, outside) if magnitude(apart) < rules.span else (inside, middle)
     return outside
-
-
-@part(inline=False)
-def greatest_x(rules: Record, job: Record, first: int, stop: int, row: Record) -> float:
-    """Of the observations among rows of one timestamp and y, none of which is refused."""
-    column = column_at(job, job.columns, FIRST_FEATURE_COLUMN)
-    rises, zero = column.kind == TICKS and stop - first > STRIP, zeros_in_lanes(STRIP)
-    for start in range(first + 1, stop if rises else 0, STRIP):
-        at = min(start, stop - STRIP)
-        earlier, later = spaced(at - 1, 1, zero), spaced(at, 1, zero)
-        steps = load_difference(column.address, column.stride, job.rows, earlier, later)
-        rises &= not anywhere(steps < 0.0)
-    greatest = -INFINITY
-    for index in range(stop - 1, first - 1, -1):
-        load_row(rules, job, index, row)
-        if row.weight > 0.0 and not inspect(rules, row)[0]:
-            greatest = max(greatest, row.high[0])
-            if rises:
-                break
-    return greatest

@@ -18,7 +18,8 @@ from streamlsq.kernels.batch.gram import STRIP
 from streamlsq.kernels.batch.loads import load_columns
 from streamlsq.kernels.batch.readings import reading_at
 from streamlsq.kernels.batch.tiles import wide_at
-from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, column_at, job_at, state_at
+from streamlsq.kernels.rules import FIRST_FEATURE_COLUMN, column_at, job_at
+from streamlsq.kernels.state import state_at
 from streamlsq.kernels.step import open_table
 
 

@@ -5,15 +5,16 @@ from streamlsq.jit.compiler import driver
 from streamlsq.jit.layout import REAL, Layout
 from streamlsq.jit.memory import Span, viewer
 from streamlsq.jit.objects import Buffers, Indexes
-from streamlsq.kernels.algebra.arithmetic import INFINITY, copy
+from streamlsq.kernels.algebra.arithmetic import INFINITY, copy, fill
 from streamlsq.kernels.algebra.autoregression import rho_of
 from streamlsq.kernels.algebra.inference import r_squared, standard_error
 from streamlsq.kernels.algebra.solve import publish
 from streamlsq.kernels.algebra.tally import pending_decay
 from streamlsq.kernels.batch.emit import emit_forecast
 from streamlsq.kernels.batch.loads import load_cell, load_columns
+from streamlsq.kernels.rules import TIME_COLUMN, WEIGHT_COLUMN, column_at, job_at
 from streamlsq.kernels.stages.diagnostics import fold
-from streamlsq.kernels.state import TIME_COLUMN, WEIGHT_COLUMN, column_at, job_at, state_at
+from streamlsq.kernels.state import state_at
 from streamlsq.kernels.step import open_table, solve_and_assess
 
 READING = Layout(
@@ -34,6 +35,8 @@ READING = Layout(
 )
 reading_at = viewer(READING)
 
+ABOUT_ORIGIN = 2  # for `with_errors`: give powers of x - origin, which spends the table
+
 
 @driver()
 def read_fits(table: Buffers, readings: Span, with_errors: int, roots: Span) -> None:
@@ -43,6 +46,8 @@ def read_fits(table: Buffers, readings: Span, with_errors: int, roots: Span) -> 
     for slot in range(len(readings) // len(reading_at(rules, readings, 0).values)):
         state, reading = state_at(rules, states, slot), reading_at(rules, readings, slot)
         solve_and_assess(rules, state, work)
+        if with_errors == ABOUT_ORIGIN:
+            fill(state.tally.origin, 0.0)
         publish(rules, state.tally, work)
         copy(reading.params, work.params)
         copy(reading.coef, work.coef)

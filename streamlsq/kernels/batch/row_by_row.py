@@ -8,16 +8,10 @@ from streamlsq.jit.objects import Buffers, Indexes
 from streamlsq.jit.strided import spaced
 from streamlsq.kernels.algebra.arithmetic import copy
 from streamlsq.kernels.batch.loads import load_cell, load_row
+from streamlsq.kernels.rules import FIRST_FEATURE_COLUMN, WEIGHT_COLUMN, column_at, job_at
 from streamlsq.kernels.stages.admission import admit, is_ordinary
 from streamlsq.kernels.stages.ring import has_room, has_room_for, holds_rows, is_crowded
-from streamlsq.kernels.state import (
-    FIRST_FEATURE_COLUMN,
-    GUARD,
-    WEIGHT_COLUMN,
-    column_at,
-    job_at,
-    state_at,
-)
+from streamlsq.kernels.state import GUARD, state_at
 from streamlsq.kernels.step import open_table, step
 
 
@@ -79,6 +73,7 @@ def rehearse(table: Buffers, batch: Span, slots: Indexes, undo: Span) -> int:
                 note[_OWN_NOTES + i] = state.guard.values[i]
         load_row(rules, job, index, work.row)
         passes = has_room(rules, state, work) and admit(rules, state, work.row, work)
+        passes &= not (rules.huber and work.restarts)  # a new warm-up needs room
         if not passes:
             break
         state.position += 1.0

@@ -9,17 +9,10 @@ from streamlsq.jit.memory import Record, Span, in_lanes, private
 from streamlsq.jit.objects import Buffers, buffer_at
 from streamlsq.jit.strided import prefetch_address, spaced
 from streamlsq.kernels.batch.loads import load_row
+from streamlsq.kernels.rules import FIRST_FEATURE_COLUMN, column_at, job_at, rules_of
+from streamlsq.kernels.scratch import work_at
 from streamlsq.kernels.stages.window_in_lanes import retrace
-from streamlsq.kernels.state import (
-    FIRST_FEATURE_COLUMN,
-    STATES_BUFFER,
-    WORK_BUFFER,
-    column_at,
-    job_at,
-    rules_of,
-    state_at,
-    work_at,
-)
+from streamlsq.kernels.state import STATES_BUFFER, WORK_BUFFER, state_at
 from streamlsq.kernels.step import step
 
 LANES = 8

@@ -13,8 +13,8 @@ from streamlsq.jit.strided import load_float64, load_four_float64, prefetch_addr
 from streamlsq.kernels.algebra.polynomial import terms_of
 from streamlsq.kernels.batch.gram import COLUMN_STRIPS, STRIP, TILE_STRIPS
 from streamlsq.kernels.batch.loads import load_cell, load_columns
+from streamlsq.kernels.rules import FIRST_FEATURE_COLUMN, FLOAT64, WEIGHT_COLUMN, column_at
 from streamlsq.kernels.stages.admission import is_ordinary
-from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, FLOAT64, WEIGHT_COLUMN, column_at
 
 Rows: TypeAlias = tuple[int, int, int]
 Strips: TypeAlias = tuple[int, int]

@@ -33,8 +33,8 @@ from streamlsq.kernels.batch.staging import (
     strip_start,
 )
 from streamlsq.kernels.batch.weight_product import multiply_weights
+from streamlsq.kernels.rules import FIRST_FEATURE_COLUMN, WEIGHT_COLUMN, column_at
 from streamlsq.kernels.stages.admission import WEIGHT_LIMIT, inspect
-from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, WEIGHT_COLUMN, column_at
 
 
 def _triangle(shape: Shape) -> int:

@@ -8,8 +8,8 @@ from streamlsq.jit.memory import Record
 from streamlsq.jit.strided import load_difference, spaced
 from streamlsq.kernels.batch.gram import STRIP
 from streamlsq.kernels.batch.loads import load_time
+from streamlsq.kernels.rules import TICKS, TIME_COLUMN, column_at
 from streamlsq.kernels.stages.clock import is_plausible, longest_step
-from streamlsq.kernels.state import TICKS, TIME_COLUMN, column_at
 
 LONGEST_EXACT = 2.0**62  # a longer difference may have been cut short
 

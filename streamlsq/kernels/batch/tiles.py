@@ -34,9 +34,10 @@ WIDE = Layout(
     # The square root of each row's decay: against the reference, and against the tile's last row.
     root_decay=When("decays", lambda shape: TILE_STRIPS),
     ramp=When("decays", lambda shape: TILE_STRIPS),
-    # For steps. The first two have two strips more, for the rows before the tile.
+    # For steps. The first three have two strips more, for the rows before the tile.
     spacing_times=When("ar1", lambda shape: TILE_STRIPS + 2),
     roots=When("ar1", lambda shape: TILE_STRIPS + 2),
+    fades=When("ar1", lambda shape: TILE_STRIPS + 2),  # as `root_decay`
     links=When("ar1", lambda shape: TILE_STRIPS),
 )
 wide_at = viewer(WIDE)

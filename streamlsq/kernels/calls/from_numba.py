@@ -20,7 +20,7 @@ from streamlsq.kernels.algebra.arithmetic import copy
 from streamlsq.kernels.calls.gate import heading_of, open_buffers
 from streamlsq.kernels.calls.getters import find_reading, first_shown, is_array_reading
 from streamlsq.kernels.calls.requests import request_at
-from streamlsq.kernels.state import common_of
+from streamlsq.kernels.rules import common_of
 
 _cell_at = pointer_to(CELL)
 

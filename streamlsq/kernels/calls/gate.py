@@ -17,7 +17,9 @@ from streamlsq.jit.objects import (
     tuple_item,
     type_identity,
 )
-from streamlsq.kernels.state import SLOTS_BY_KEY, WORK_BUFFER, common_of, heading_at
+from streamlsq.kernels.rules import common_of
+from streamlsq.kernels.scratch import heading_at
+from streamlsq.kernels.state import SLOTS_BY_KEY, WORK_BUFFER
 
 
 @part()

@@ -50,8 +50,10 @@ from streamlsq.kernels.algebra.solve import publish
 from streamlsq.kernels.algebra.student_t import normal_score, series_quantile
 from streamlsq.kernels.calls.gate import heading_of, open_buffers
 from streamlsq.kernels.calls.python_values import in_time_units, take_number, take_query
+from streamlsq.kernels.rules import common_of
+from streamlsq.kernels.scratch import WORK, heading_at, work_at
 from streamlsq.kernels.stages.pairing import lag_of
-from streamlsq.kernels.state import STATES_BUFFER, WORK, common_of, heading_at, state_at, work_at
+from streamlsq.kernels.state import STATES_BUFFER, state_at
 from streamlsq.kernels.step import open_table, solve_and_assess
 
 GETTERS = (*OPERATIONS[FIRST_READING:], "params", "r2")

@@ -20,8 +20,9 @@ from streamlsq.kernels.algebra.solve import publish
 from streamlsq.kernels.calls.gate import heading_of, is_keyed, open_buffers, slot_of
 from streamlsq.kernels.calls.python_values import in_time_units, take_query, take_row
 from streamlsq.kernels.calls.requests import request_at, take_request, take_request_time
+from streamlsq.kernels.rules import common_of
 from streamlsq.kernels.stages.ring import is_crowded
-from streamlsq.kernels.state import common_of, state_at
+from streamlsq.kernels.state import state_at
 from streamlsq.kernels.step import open_table, solve_and_assess, step
 
 _plain_update, _plain_predict = forwarder("_plain_update"), forwarder("_plain_predict")

@@ -30,7 +30,7 @@ from streamlsq.jit.spec import Spec
 from streamlsq.jit.strided import load_upper_half
 from streamlsq.kernels.batch.in_place import BLOCK_SCRATCH
 from streamlsq.kernels.calls.gate import is_keyed, open_buffers, slot_of
-from streamlsq.kernels.state import (
+from streamlsq.kernels.rules import (
     COLUMN,
     FIRST_FEATURE_COLUMN,
     JOB,

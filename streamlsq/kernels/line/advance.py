@@ -18,9 +18,10 @@ from streamlsq.kernels.line.sheet import (
     SHEET_SIZE,
     next_vectors,
 )
+from streamlsq.kernels.rules import job_at
 from streamlsq.kernels.stages.leaps import is_outdated
 from streamlsq.kernels.stages.ring import has_room_for, is_crowded
-from streamlsq.kernels.state import job_at, state_at
+from streamlsq.kernels.state import state_at
 from streamlsq.kernels.step import open_table
 
 REHEARSAL = -1

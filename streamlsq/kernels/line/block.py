@@ -32,7 +32,8 @@ from streamlsq.kernels.algebra.line_sums import (
 from streamlsq.kernels.algebra.rank import might_fail
 from streamlsq.kernels.algebra.tally import stamp_of
 from streamlsq.kernels.batch.loads import load_time
-from streamlsq.kernels.batch.order import greatest_x, pass_punctual
+from streamlsq.kernels.batch.observations import greatest_x
+from streamlsq.kernels.batch.order import pass_punctual
 from streamlsq.kernels.line.entering import (
     Census,
     has_weights,

@@ -14,9 +14,9 @@ from streamlsq.kernels.batch.loads import load_cell, load_row, load_time
 from streamlsq.kernels.batch.order import first_unpunctual
 from streamlsq.kernels.batch.weight_product import log_of_product, multiply_weights
 from streamlsq.kernels.line.sheet import ENTERING, LINE_LANES, OWN_DX, OWN_R, vectors_of
+from streamlsq.kernels.rules import FIRST_FEATURE_COLUMN, FLOAT64, WEIGHT_COLUMN, column_at
 from streamlsq.kernels.stages.admission import WEIGHT_LIMIT, is_ordinary
 from streamlsq.kernels.stages.clock import clock_of, is_punctual
-from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, FLOAT64, WEIGHT_COLUMN, column_at
 
 
 @part()

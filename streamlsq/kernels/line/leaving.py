@@ -33,6 +33,7 @@ from streamlsq.kernels.line.sheet import (
     total_of,
     vectors_of,
 )
+from streamlsq.kernels.rules import FIRST_FEATURE_COLUMN, column_at
 from streamlsq.kernels.stages.rebuilding import resum_held_rows
 from streamlsq.kernels.stages.window import (
     drop_expired,
@@ -40,7 +41,7 @@ from streamlsq.kernels.stages.window import (
     reset_guard,
     review_term,
 )
-from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, ROWS_BUFFER, column_at, row_at
+from streamlsq.kernels.state import ROWS_BUFFER, row_at
 
 
 def _none_leave(

@@ -33,8 +33,8 @@ from streamlsq.kernels.line.sheet import (
     sums_at_vector,
     vectors_of,
 )
+from streamlsq.kernels.rules import FIRST_FEATURE_COLUMN, column_at
 from streamlsq.kernels.stages.silence import counted_rows
-from streamlsq.kernels.state import FIRST_FEATURE_COLUMN, column_at
 
 Peaks: TypeAlias = tuple[Real, Real, Real]  # the greatest Σw, Σw·dx² and Σw·r²
 

@@ -42,8 +42,6 @@ STAGES = {
     **dict.fromkeys(
         ("period", "harmonics"), Stage("period", _PLAIN & ~(Can.SUM_BY_KEY | _UNADJUSTED))
     ),
-    "noise": Stage("noise", _ADDS_UP | Can.SUMMARISE),
-    "jump": Stage("jump", reason="judges each row by all earlier ones"),
     "clock": Stage("clock", _ADDS_UP | _IN_LANES | Can.TAKE_OUT),
     "max_gap": Stage(
         "max_gap", Can.MERGE | _IN_LANES | Can.TAKE_OUT, "judges each row by all earlier ones"
@@ -53,6 +51,8 @@ STAGES = {
     "halflife": _DECAY,
     "forgetting": _DECAY,
     "huber": Stage("huber", reason="judges each row by all earlier ones"),
+    "noise": Stage("noise", _ADDS_UP | Can.SUMMARISE),
+    "jump": Stage("jump", reason="judges each row by all earlier ones"),
     "diagnostics": _DIAGNOSTICS,
     "hac_lags": _DIAGNOSTICS,
 }

@@ -36,13 +36,18 @@ def judge_time(rules: Record, clock: Instant, time: Instant) -> tuple[Mask, Mask
 
 @part()
 def is_doubtful(rules: Record, clock: Instant, time: Instant) -> Mask:
-    beyond, late = judge_time(rules, clock, time)
-    return beyond | late | ~is_plausible(time) | (magnitude(elapsed(clock, time)) > rules.wild_leap)
+    ahead = elapsed(clock, time)
+    return (ahead > longest_step(rules)) | (-ahead >= longest_lag(rules)) | ~is_plausible(time)
+
+
+@part()
+def longest_lag(rules: Record) -> float:
+    return float(min(rules.lag_span, rules.wild_leap))
 
 
 @part()
 def longest_step(rules: Record) -> float:
-    return float(min(rules.max_gap, rules.wild_leap))
+    return float(min(rules.max_gap, rules.long_leap))
 
 
 @part()

@@ -20,6 +20,11 @@ _SETTLED = 1e-4  # no weight changes by a larger part of itself
 
 
 @part()
+def first_refit(m: int) -> int:
+    return 2 * m + 2
+
+
+@part()
 def _median(ranked: Span, count: int) -> float:
     return float(0.5 * (ranked[(count - 1) >> 1] + ranked[count >> 1]))
 
@@ -46,13 +51,13 @@ def _remember(robust: Record, size: float, rest: Span) -> None:
 
 
 @part()
-def _is_sampled(state: Record) -> bool:
+def _is_sampled(rules: Record, state: Record) -> bool:
     """The recent errors are spread over half of the fit's memory, so that a burst is few of them.
 
     Multiples of the golden ratio fall in step with no periodic glitch.
     """
-    turn = state.position * _GOLDEN
-    return bool(magnitude(turn - rint(turn)) * effective_count(state.tally) <= RECENT_ERRORS)
+    turn, memory = state.position * _GOLDEN, max(effective_count(state.tally), rules.memory)
+    return bool(magnitude(turn - rint(turn)) * memory <= RECENT_ERRORS)
 
 
 @part(when=lambda spec: spec.huber)
@@ -62,7 +67,7 @@ def reweight(rules: Record, state: Record, row: Record, error: float, work: Reco
     if row.weight > 0.0 and robust.errors and state.tally.count > state.terms:
         size = magnitude(error) * sqrt(row.weight)
         row.weight *= _share(rules, size, _median(robust.ranked, min(robust.errors, RECENT_ERRORS)))
-        if _is_sampled(state):
+        if _is_sampled(rules, state):
             _remember(robust, size, work.sizes)
 
 

@@ -1,6 +1,7 @@
 """Let the clock follow the stream, and not one wild time.
 
-A *leap* is a step so long that it passes `max_gap`, or makes the stream before it late. It is
+A *leap* is a step so long that it passes `max_gap`, or leaves the stream before it little
+weight. It is
 believed once a few rows have kept to it; until then, rows that go on from before it take the
 clock back. Rows are counted by position, so routes that take only punctual rows count nothing.
 """
@@ -15,15 +16,25 @@ CONFIRMING = 4.0  # rows, with the one that leapt
 
 _RETURNING = 7.0  # late rows in order, to outvote a leap; shuffled rows seldom come so
 _OUTDATING = 1000.0  # late rows in a run; fewer are taken for a backfill
+_RESET = 24.0  # the same, where they are decades old
+DECADES = 20 * 31_557_600e9
+_LONGEST_GLITCH = 0.1  # of the leap that began it
+_SLACK = 0.01  # of a leap, within which a time undoes it
 
 
 @part()
 def _note_leap(rules: Record, state: Record, ahead: Real, position: Real, leaps: Mask) -> None:
     guard = state.guard
     confirmed = leaps & (position >= guard.confirmed_at) & ~is_nan(state.clock)
-    guard.left = where(leaps, state.clock, guard.left)
-    guard.left_confirmed = where(confirmed, 1.0, where(leaps, 0.0, guard.left_confirmed))
-    guard.wild_offset = where(confirmed & (ahead > rules.wild_leap), ahead, guard.wild_offset)
+    # From one wild time to another, the way back stays open.
+    strays = (state.clock - guard.left > rules.long_leap) | (ahead > rules.wild_leap)
+    leaves, is_long = confirmed | (leaps & ~strays), confirmed & (ahead > rules.long_leap)
+    guard.left = where(leaves, state.clock, guard.left)
+    guard.left_confirmed = where(confirmed, 1.0, where(leaves, 0.0, guard.left_confirmed))
+    guard.wild_until = where(
+        is_long, state.clock + (1.0 + _LONGEST_GLITCH) * ahead, guard.wild_until
+    )
+    guard.wild_offset = where(is_long, ahead, guard.wild_offset)
     guard.confirmed_at = where(leaps, position + CONFIRMING, guard.confirmed_at)
 
 
@@ -72,11 +83,14 @@ def overrules_clock(rules: Record, state: Record, time: Real, beyond: Mask, late
     run, since, in_order = _run_with(rules, state, time, beyond)
     goes_on, is_far = ~(guard.left - time >= rules.leap), behind > rules.wild_leap
     resumes = (guard.left_confirmed > 0.0) & (time >= guard.left) & (time - guard.left < rules.leap)
-    resumes &= late & (rules.refuses_late > 0)  # one row must do, as a refusal leaves no count
-    returns = goes_on & (support == 1.0) & (is_far | resumes)
-    returns |= goes_on & late & (support < CONFIRMING) & (in_order >= _RETURNING) & (time > since)
-    unleapt = guard.wild_offset - behind  # past where the clock would be, but for that leap
-    returns |= is_far & (unleapt > -rules.leap) & (unleapt < behind)
+    is_refused = late & (rules.refuses_late > 0)  # then one row must do, as it leaves no count
+    returns = goes_on & (support == 1.0) & (is_far | (is_refused & resumes))
+    outvotes = (behind >= rules.lag_span) & (in_order >= _RETURNING) & (time > since)
+    returns |= (goes_on | is_far) & outvotes & (support < CONFIRMING)
+    # How far past the time that it would be, but for that leap. A backfill starts before it.
+    at_start = since - (state.clock - guard.wild_offset)
+    undoes = (at_start >= 0.0) & (at_start < _SLACK * guard.wild_offset)
+    returns |= undoes & (state.clock < guard.wild_until) & (outvotes | is_refused)
     return returns | (beyond & (run >= CONFIRMING))
 
 
@@ -86,7 +100,9 @@ def note_doubt(
 ) -> None:
     """Record a row that is not refused, and is (beyond, late, overrules), or has no time."""
     guard, (beyond, late, overrules), position = state.guard, verdict, state.position
-    ahead, support, is_rival = elapsed(clock_of(state), time), _support(state), beyond | late
+    ahead, support = elapsed(clock_of(state), time), _support(state)
+    lags = -ahead >= rules.lag_span
+    is_rival = beyond | lags
     is_timeless = time[0] * 0.0 != 0.0
     run, since, in_order = _run_with(rules, state, time[0], beyond)
     extends = is_rival | (is_timeless & (guard.rivals_until == position))
@@ -99,11 +115,17 @@ def note_doubt(
     guard.confirmed_at += where(is_skipped & (support < CONFIRMING), 1.0, 0.0)
     # Were these rows live, all that the fit holds would have left or faded by now.
     outdates = late & (run >= _OUTDATING) & (time[0] - since >= rules.late_span)
-    outdates |= guard.outdated_at == position
+    outdates |= late & (run >= _RESET) & (-ahead >= DECADES)
+    outdates |= (guard.outdated_at == position) & (late | ~lags)
     guard.outdated_at = where(outdates & is_skipped, position + 1.0, guard.outdated_at)
+    if anywhere(outdates):
+        work.solved = 0
 
     was_wild = (support == 1.0) & is_nan(guard.left) & (magnitude(ahead) > rules.wild_leap)
-    restarts, returns = overrules & (late | was_wild), overrules & ~beyond
+    restarts, returns = (
+        overrules & ((lags & (rules.forgets_by_time > 0)) | was_wild),
+        overrules & ~beyond,
+    )
     work.restarts = where(restarts, 1.0, 0.0)
     lost = where(support < state.tally.count, support, state.tally.count)
     state.skipped += where(restarts & (support < CONFIRMING), lost, 0.0)
@@ -111,8 +133,7 @@ def note_doubt(
         where(returns, time[0], state.clock),
         where(returns, time[1], state.clock_low),
     )
-    guard.left = where(returns, time[0], guard.left)
-    guard.left_confirmed = where(returns, 0.0, guard.left_confirmed)
+    guard.left = where(returns & ~(guard.left < time[0]), time[0], guard.left)
     guard.confirmed_at = where(returns, position + CONFIRMING, guard.confirmed_at)
     guard.wild_offset = where(returns, NAN, guard.wild_offset)
     guard.last_time = where(returns, NAN, guard.last_time)
@@ -125,7 +146,7 @@ def _never_outdated(state: Record) -> Mask:
 
 @part(when=lambda spec: spec.may_have_clock, otherwise=_never_outdated)
 def is_outdated(state: Record) -> Mask:
-    return state.guard.outdated_at == state.position
+    return state.position <= state.guard.outdated_at
 
 
 @part(when=lambda spec: spec.may_have_clock)
@@ -140,7 +161,7 @@ def join_clocks(rules: Record, state: Record, other: Record) -> None:
     """For a merge, before the positions are added. It never takes the clock back."""
     guard, later, shift = state.guard, other.guard, state.position
     ahead = elapsed(clock_of(state), clock_of(other))
-    if is_nan(other.clock) or -ahead >= rules.late_span:
+    if is_nan(other.clock) or -ahead >= rules.lag_span:
         guard.confirmed_at += other.position if shift < guard.confirmed_at else 0.0
     elif is_nan(state.clock) or (ahead > 0.0 and not is_nan(later.left)):
         guard.left, guard.left_confirmed = later.left, later.left_confirmed
@@ -148,7 +169,7 @@ def join_clocks(rules: Record, state: Record, other: Record) -> None:
     elif ahead >= rules.leap and other.position < later.confirmed_at:
         _note_leap(rules, state, ahead, shift + later.confirmed_at - CONFIRMING, True)
     if not is_nan(later.wild_offset):
-        guard.wild_offset = later.wild_offset
+        guard.wild_offset, guard.wild_until = later.wild_offset, later.wild_until
     _note_newest(guard, (later.last_time, later.last_time_low), not is_nan(later.last_time))
     move_clock(state, clock_of(other), True)
 

@@ -7,9 +7,10 @@ much of the terms' change, so there the pair is cut.
 from streamlsq.jit.compiler import part
 from streamlsq.jit.memory import Record, Span
 from streamlsq.jit.objects import Buffers
-from streamlsq.kernels.algebra.arithmetic import INFINITY, copy
+from streamlsq.kernels.algebra.arithmetic import INFINITY, copy, elapsed
+from streamlsq.kernels.stages.clock import time_of
 from streamlsq.kernels.stages.ring import held_row
-from streamlsq.kernels.state import CUT, PAIRED, SPACED_PLACES, SPACED_ROWS, UNLINKED
+from streamlsq.kernels.state import APART, CUT, PAIRED, SPACED_PLACES, SPACED_ROWS, UNLINKED
 
 GAP = 4.0  # times the last 8 spacings together
 
@@ -28,23 +29,23 @@ def note_spacing(spacing: Record, position: float, time: float) -> None:
 
 
 @part()
-def _leaps_from(spacing: Record, values: Span, value: float) -> bool:
-    """Whether the values have been rising, and this one rises by far more."""
+def _leaps_from(spacing: Record, values: Span, value: float, is_time: bool) -> bool:
+    """Whether this value rises by far more than the others, which pass for time if all rise."""
     latest = spaced_at(spacing, values, 0)
     span = latest - spaced_at(spacing, values, SPACED_ROWS - 1)
     if not value - latest > GAP * span > 0.0:
         return False
     rises = True
-    for age in range(SPACED_ROWS - 1):
+    for age in range(0 if is_time else SPACED_ROWS - 1):
         rises &= spaced_at(spacing, values, age) >= spaced_at(spacing, values, age + 1)
     return rises
 
 
 @part()
-def follows_gap(spacing: Record, position: float, time: float) -> bool:
+def follows_gap(rules: Record, spacing: Record, position: float, time: float) -> bool:
     return spacing.count >= SPACED_ROWS and (
-        _leaps_from(spacing, spacing.positions, position)
-        or _leaps_from(spacing, spacing.times, time)
+        _leaps_from(spacing, spacing.positions, position, True)
+        or _leaps_from(spacing, spacing.times, time, rules.timed + rules.timestamps > 0)
     )
 
 
@@ -58,15 +59,17 @@ def spacing_time(rules: Record, row: Record) -> float:
 @part(when=lambda spec: spec.ar1)
 def link_row(rules: Record, state: Record, row: Record) -> None:
     row.link = UNLINKED
-    if row.weight > 0.0 and state.tally.count:
-        is_cut = follows_gap(state.spacing, row.position, spacing_time(rules, row))
+    if row.weight > 0.0 and state.tally.count and state.last.weight:
+        is_cut = follows_gap(rules, state.spacing, row.position, spacing_time(rules, row))
         row.link = CUT if is_cut else PAIRED
+        if rules.span_is_time and elapsed(time_of(state.last), time_of(row)) < 0.0:
+            row.link = APART  # it would leave the window before its neighbours
     copy(row.before.values, state.last.values)
 
 
 @part(when=lambda spec: spec.ar1)
 def extend_chain(rules: Record, state: Record, row: Record) -> None:
-    if row.weight > 0.0:
+    if row.weight > 0.0 and row.link != APART:
         copy(state.last.values, row.values)
         if row.link == UNLINKED:
             copy(state.first.values, row.values)
@@ -80,7 +83,7 @@ def _no_lag(rules: Record, state: Record, row: Record) -> float:
 @part(when=lambda spec: spec.ar1, otherwise=_no_lag)
 def lag_of(rules: Record, state: Record, row: Record) -> float:
     """How many rows after the newest observation the next row comes."""
-    return float(INFINITY if row.link == CUT else row.position - state.last.position)
+    return float(INFINITY if row.link >= CUT else row.position - state.last.position)
 
 
 @part(when=lambda spec: spec.ar1)
@@ -97,6 +100,10 @@ def join_chains(rules: Record, state: Record, other: Record, work: Record) -> No
         return
     if row.link == UNLINKED:
         copy(state.first.values, row.values)
+    if row.link == APART:  # the two chains overlap in time, and stay apart
+        row.link = UNLINKED
+        if elapsed(time_of(state.last), time_of(other.last)) < 0.0:
+            return
     copy(state.last.values, other.last.values)
     state.last.position += shift
     for age in range(min(spacing.count, SPACED_ROWS) - 1, -1, -1):

@@ -11,13 +11,13 @@ from streamlsq.jit.objects import Buffers
 from streamlsq.kernels.algebra.arithmetic import copy, elapsed
 from streamlsq.kernels.algebra.factor import explained_ss, upper_row
 from streamlsq.kernels.algebra.rank import LEAST_SQUARES, ROUNDING, underflows
-from streamlsq.kernels.algebra.steps import add_link
-from streamlsq.kernels.algebra.tally import decay_of, observe
+from streamlsq.kernels.algebra.tally import observe
 from streamlsq.kernels.stages.clock import Instant, clock_of, time_of
 from streamlsq.kernels.stages.rebuilding import prepare_rebuild, rebuild
 from streamlsq.kernels.stages.ring import held_row
 from streamlsq.kernels.stages.ring_order import drop_oldest
-from streamlsq.kernels.state import UNLINKED
+from streamlsq.kernels.stages.unpairing import unlink_successor
+from streamlsq.kernels.state import APART
 
 _GUARD = 16.0  # a pivot may fall this far below its peak, at a cost of 1.2 digits
 _LONGEST_SERVICE = 4.0  # in windows
@@ -99,31 +99,12 @@ def withdraw(rules: Record, state: Record, row: Record, weight: Real, work: Reco
     return bool(anywhere(spoilt))
 
 
-def _nothing_linked(
-    rules: Record, table: Buffers, state: Record, is_kept: bool, work: Record
-) -> bool:
-    return False
-
-
-@part(when=lambda spec: spec.ar1 and spec.windowed, otherwise=_nothing_linked, inline=False)
-def unlink_oldest(
-    rules: Record, table: Buffers, state: Record, is_kept: bool, work: Record
-) -> bool:
-    """Make the oldest row the first of the chain, in the tally too if that `is_kept`.
-
-    Returns whether the steps can no longer be trusted.
-    """
-    if not state.ring.held:
-        return False
-    row, tally, peaks = held_row(rules, table, state.ring, 0), state.tally, state.window.step_peaks
-    if row.link != UNLINKED and has_expired(rules, state, row.before):
-        add_link(rules, tally, row, -decay_of(rules, tally, row) if is_kept else 0.0, work)
-        row.link = UNLINKED
-    copy(state.first.values, row.values)
-    spoilt = not tally.steps.factor.weight * _GUARD >= peaks[state.m]
-    for j in range(state.m):
-        spoilt |= not tally.steps.factor.pivots[j] * _GUARD >= peaks[j]
-    return bool(spoilt)
+@part()
+def _have_steps_fallen(state: Record) -> bool:
+    steps, peaks, fallen = state.tally.steps.factor, state.window.step_peaks, False
+    for j in range(len(peaks)):
+        fallen |= not (steps.pivots[j] if j < state.m else steps.weight) * _GUARD >= peaks[j]
+    return fallen
 
 
 @part(inline=False)
@@ -144,7 +125,7 @@ def evict_from_ring(rules: Record, table: Buffers, state: Record, work: Record) 
     """Drop the rows that have expired. Returns whether there were any."""
     ring = state.ring
     before, spoilt = ring.held, False
-    if ring.held > _MANY_ROWS and rules.span_is_time and not state.window.heaped:
+    if ring.held > _MANY_ROWS and rules.span_is_time and not (state.window.heaped or rules.ar1):
         spoilt = bool(has_expired(rules, state, held_row(rules, table, ring, _MANY_ROWS)))
         if spoilt:
             drop_expired(rules, table, state)
@@ -153,9 +134,12 @@ def evict_from_ring(rules: Record, table: Buffers, state: Record, work: Record) 
         if not has_expired(rules, state, row):
             break
         spoilt = spoilt or withdraw(rules, state, row, row.weight, work)
+        position, is_chained = row.position, rules.ar1 and row.link != APART
         drop_oldest(rules, table, state, 1)
-    if ring.held < before:
-        spoilt |= unlink_oldest(rules, table, state, not spoilt, work)
+        if is_chained:
+            unlink_successor(rules, table, state, position, not spoilt, work)
+    if rules.ar1 and ring.held < before:
+        spoilt |= _have_steps_fallen(state)
     if rules.decays:
         state.stale = max(state.stale - (before - ring.held), 0.0)
     if spoilt:
