@@ -19,15 +19,16 @@ from streamlsq.jit.lanes import (
 )
 from streamlsq.jit.layout import REAL, Layout, Shape, When
 from streamlsq.jit.memory import Record, Span, private
-from streamlsq.jit.strided import spaced
+from streamlsq.jit.strided import prefetch_address, spaced
 from streamlsq.kernels.algebra.arithmetic import NAN, copy
-from streamlsq.kernels.batch.gram import COLUMN_STRIPS, STRIP, whiten_columns
+from streamlsq.kernels.batch.gram import COLUMN_STRIPS, STRIP, TILE_STRIPS, whiten_columns
 from streamlsq.kernels.batch.loads import load_row
 from streamlsq.kernels.batch.staging import (
     Rows,
     Strips,
     deviation_from,
     load_in_place,
+    next_tile,
     reads_in_place,
     stage_tile,
     strip_start,
@@ -146,10 +147,14 @@ def take_strips(
         reach = -1.0
     whole = rows[1] // STRIP - strips[0] if reach > 0.0 else 0  # strips that may pass uninspected
     count = skipped = zero
+    # Where products are added in registers, memory would be idle meanwhile.
+    later = next_tile(job, rows, strips) if len(totals.products) and not in_place else (0, 0)
     for strip in range(strips[1]):
         place = columns, apart = _place_of(own, tile, strip)
         at = rows[0] + min((strips[0] + strip) * STRIP, rows[1] - STRIP)
         _fetch_strip(job, in_place, at, factor, tile + strip, columns)
+        for line in range(0, later[1] // TILE_STRIPS, 64):
+            prefetch_address(later[0] + strip * (later[1] // TILE_STRIPS) + line)
         squares, weight = zero, zero + 1.0  # the squares are NaN where a row is missing
         for j in range(1, 1 if rules.polynomial else rules.m + 1):
             squares += columns[j * apart] * columns[j * apart]
