@@ -131,7 +131,7 @@ def _disk(rng):
     return 60 + hours / 12 + np.sin(hours * np.pi / 12) + rng.normal(0, 0.1, 336)
 
 
-@pytest.mark.parametrize("memory", [{}, {"halflife": None}], ids=str)
+@pytest.mark.parametrize("memory", [{}, {"halflife": None, "max_gap": "1d"}], ids=str)
 def test_a_late_row_from_an_earlier_level_is_skipped(memory, rng):
     y = _disk(rng) - 30 * (np.arange(336) >= 300)
     fit = by_array(Rows(HOURS[:336], y), **DISK | memory)
@@ -163,3 +163,11 @@ def test_a_cycle_that_the_rows_hardly_see_brings_no_limit_nearer(rng):
         days = np.arange(60) + rng.uniform(0, 60 / 86_400, 60)
         fit = by_array(Rows(days, 50 + days / 2 + rng.normal(0, 0.1, 60)), period=1)
         assert fit.time_to(limit=100).when == approx(100, abs=1)
+
+
+def test_a_wild_time_does_not_freeze_a_fit_with_no_clock():
+    stamps, y = HOURS[:100].copy(), np.arange(100.0) - 30 * (np.arange(100) >= 80)
+    stamps[50] = np.datetime64("2099-01-01")
+    fit = by_array(Rows(stamps, y), jump=5)
+    assert fit.predict(HOURS[99]) == approx(69) and fit.n_skipped == 0
+    assert abs(fit.time_to(limit=70).when - HOURS[100]) < np.timedelta64(1, "s")

@@ -52,10 +52,11 @@ def test_huber_answers_during_its_warm_up_and_refuses_to_merge(rng):
 
 
 @pytest.mark.parametrize("options", [{}, {"window": 2000}, {"halflife": 700}], ids=str)
-def test_huber_withstands_a_burst_of_a_twentieth_of_its_memory(options, rng):
+@pytest.mark.parametrize("start", [100, 1500])
+def test_huber_withstands_a_burst_of_a_twentieth_of_its_memory(start, options, rng):
     x = np.arange(2000.0)
     y = 0.01 * x + rng.normal(size=2000)
-    y[1500:1600] = 850
+    y[start : start + 100] = 850
     assert by_array(Rows(x, y), huber=1.345, **options).slope == pytest.approx(0.01, rel=0.05)
 
 
@@ -64,11 +65,3 @@ def test_huber_samples_its_errors_in_step_with_no_glitch(rng):
     y[::10] = 1000
     levels = LeastSquares(degree=0, window=1280, huber=1.345).track(y * 0, y).intercept
     assert np.nanmax(np.abs(levels)) < 0.5
-
-
-@pytest.mark.parametrize("options", [{}, {"window": 2000}, {"halflife": 700}], ids=str)
-def test_huber_withstands_such_a_burst_before_its_memory_has_filled(options, rng):
-    x = np.arange(2000.0)
-    y = 0.01 * x + rng.normal(size=2000)
-    y[100:200] = 850
-    assert by_array(Rows(x, y), huber=1.345, **options).slope == pytest.approx(0.01, rel=0.05)

@@ -6,7 +6,6 @@ The co-moments are about the means already, so it takes only forgetting the mean
 from streamlsq.jit.compiler import part
 from streamlsq.jit.lanes import magnitude
 from streamlsq.jit.memory import Record, Span
-from streamlsq.kernels.algebra.arithmetic import elapsed
 from streamlsq.kernels.algebra.factor import rotate
 from streamlsq.kernels.algebra.forecast import forecast
 from streamlsq.kernels.algebra.tally import effective_count
@@ -27,13 +26,6 @@ def _settle_about(factor: Record, centre: Record, z: Span) -> None:
     factor.weight = 0.0
 
 
-@part()
-def _is_out_of_order(rules: Record, state: Record, row: Record) -> bool:
-    if rules.timed:
-        return bool(elapsed(time_of(row), (state.guard.last_time, state.guard.last_time_low)) > 0.0)
-    return bool(rules.features == 1 and rules.timestamps and row.high[0] < state.latest_x)
-
-
 @part(when=lambda spec: spec.jumps)
 def start_level(rules: Record, state: Record, row: Record, error: float, work: Record) -> None:
     """If this row has jumped."""
@@ -45,7 +37,7 @@ def start_level(rules: Record, state: Record, row: Record, error: float, work: R
     if not magnitude(error) > rules.jump:
         state.jumps_running = 0.0
         return
-    if _is_out_of_order(rules, state, row):  # it is of a level that has ended
+    if rules.timed and time_of(row)[0] < state.guard.last_time:  # it is of a level that has ended
         row.weight, state.skipped = 0.0, state.skipped + 1.0
         return
     sign = 1.0 if error > 0.0 else -1.0
@@ -57,6 +49,7 @@ def start_level(rules: Record, state: Record, row: Record, error: float, work: R
     state.jumps_seen, state.jumps_running = state.jumps_seen + 1.0, sign * (running + 1.0)
     tally.levels.spent += tally.second.weight / factor.weight if rules.decays else 1.0
     tally.levels.weight += factor.weight
+    state.latest_x = row.high[0]
     if rules.decays:
         _settle_about(tally.second, factor, work.z)
     if rules.ar1:
