@@ -324,9 +324,13 @@ class Options(_Values):
         return self.time_unit != "s" or str in map(type, self.periods)
 
     @property
+    def forgets_by_time(self) -> bool:
+        return str in (type(self.window), type(self.halflife))
+
+    @property
     def timed(self) -> bool:
         """Whether the fit keeps a clock."""
-        return str in (type(self.window), type(self.halflife), type(self.max_gap))
+        return self.forgets_by_time or self.max_gap is not None
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""

@@ -57,6 +57,6 @@ def refusal(table: Table, slot: int, row: int | None) -> RefusedValue:
         isinstance(options.window, str) and (clock[0] - time) + (clock[1] - time_low) >= plan.span
     )
     reason = f"outside the {options.window} window" if outside else "over 64 half-lives old"
-    if str not in map(type, (options.window, options.halflife)):
+    if not options.forgets_by_time:
         reason = "over 20 years old"
     return RefusedValue(Cause.LATE, time_at, f"{problem}: the row is {reason}")

@@ -141,8 +141,7 @@ class Plan:
 
     def _least_memory(self, rate: float) -> float:
         """In rows; 0 where that depends on how fast they come."""
-        options = self.options
-        if str in map(type, (options.window, options.halflife)):
+        if self.options.forgets_by_time:
             return 0.0
         rows = min(self.span, 2 / (rate * math.log(2)) if rate else math.inf)
         return rows if math.isfinite(rows) else _GROWING_MEMORY
@@ -165,8 +164,7 @@ class Plan:
         lag_span = min(
             late_spans[0], _LONG_SILENCE * _span(options.halflife) if by_time else math.inf
         )
-        forgets_by_time = math.isfinite(lag_span)
-        if options.max_gap and not forgets_by_time:
+        if options.max_gap and not options.forgets_by_time:
             late_spans, lag_span = [DECADES], DECADES
         leap = min(lag_span, _span(options.max_gap))
         forgets = options.decays or options.window
@@ -189,7 +187,7 @@ class Plan:
             "lag_span": lag_span,
             "leap": leap,
             "long_leap": max(leap, _LONG_WEEKEND),
-            "forgets_by_time": forgets_by_time,
+            "forgets_by_time": options.forgets_by_time,
             "wild_leap": max(leap, UNITS["y"]),
             "long_silence": _LONG_SILENCE if options.counts_afresh else math.inf,
             "span": self.span,

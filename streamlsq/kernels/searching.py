@@ -177,14 +177,20 @@ def _first_offset(
     return NAN
 
 
+@part()
+def _weight_of_all_levels(tally: Record) -> float:
+    return float(tally.factor.weight + (tally.levels.weight if tally.jumps else 0.0))
+
+
 @part(when=lambda spec: spec.cyclic)
 def _drop_unseen_cycles(rules: Record, tally: Record, work: Record) -> None:
     """Hold a period's terms at their means, if the rows have hardly seen one of them vary.
 
     Between the phases that were seen, such a term is mere noise, and of any size.
     """
-    weight = tally.factor.weight + (tally.levels.weight if rules.jumps else 0.0)
-    least = _LEAST_SEEN * weight / (tally.mass if rules.decays else tally.count)
+    least = (
+        _LEAST_SEEN * _weight_of_all_levels(tally) / (tally.mass if rules.decays else tally.count)
+    )
     for first in range(rules.degree, rules.terms, 2 * rules.harmonics):
         stop, is_seen = first + 2 * rules.harmonics, True
         for j in range(first, stop):
@@ -199,9 +205,8 @@ def _aim_from(rules: Record, state: Record, start: tuple[float, float], room: Sp
     aim, tally = _aim_at(rules, room, 0), state.tally
     aim.start, aim.start_low = start
     aim.direction, aim.weight, aim.spacing = 1.0, INFINITY, NAN
-    weight = tally.factor.weight + (tally.levels.weight if rules.jumps else 0.0)
     mean = 0.0 if rules.intercept else tally.factor.high[0]
-    aim.scale = sqrt(tally.factor.pivots[0] / weight + mean * mean)
+    aim.scale = sqrt(tally.factor.pivots[0] / _weight_of_all_levels(tally) + mean * mean)
     if not rules.degree:
         aim.scale = 1.0 / rules.frequencies[0] if rules.cyclic else 1.0
     return aim
